@@ -1,0 +1,106 @@
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+var shared struct {
+	managed   bool // Main is running, and will stop the server
+	once      sync.Once
+	server    *Server
+	err       error
+	databases atomic.Int64
+}
+
+// Main is a package's TestMain. It runs the tests without the user's PG*
+// variables, and then stops the shared server.
+func Main(m *testing.M) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); isLibpqVariable(name) {
+			_ = os.Unsetenv(name)
+		}
+	}
+	shared.managed = true
+	code := m.Run()
+	if shared.server != nil {
+		if err := shared.server.Stop(); err != nil {
+			fmt.Fprintln(os.Stderr, "pgtest: stopping the shared server:", err)
+			code = 1
+		}
+	}
+	os.Exit(code)
+}
+
+// Shared returns the package's server, started on first use with TLS and 300
+// connections. A test that restarts or reconfigures a server uses New instead.
+func Shared(t testing.TB) *Server {
+	t.Helper()
+	if !shared.managed {
+		t.Fatal("pgtest: the package needs func TestMain(m *testing.M) { pgtest.Main(m) }")
+	}
+	shared.once.Do(func() {
+		shared.server, shared.err = Start(context.Background(), Options{TLS: true, Settings: map[string]string{"max_connections": "300"}})
+	})
+	if shared.err != nil {
+		t.Fatal(shared.err)
+	}
+	return shared.server
+}
+
+// New starts a server that stops when the test ends.
+func New(t testing.TB, o Options) *Server {
+	t.Helper()
+	s, err := Start(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+// URL makes a database for this test alone on the shared server, and returns
+// its connection string in the form of Server.URL.
+func URL(t testing.TB) string {
+	t.Helper()
+	return Shared(t).URLFor(User, Password, newDatabase(t))
+}
+
+func newDatabase(t testing.TB) string {
+	t.Helper()
+	s, name := Shared(t), fmt.Sprint("test_", shared.databases.Add(1))
+	if _, err := s.Psql("create database " + name + " template template0"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		// This only saves disk, so it does not wait for another test's blocked backend.
+		_, _ = s.Psql("set statement_timeout = '2s'", "drop database "+name+" with (force)")
+	})
+	return name
+}
+
+// PgBouncerURL is URL through a PgBouncer of this test's own; see
+// Server.PgBouncer. PgBouncer cannot be downloaded as PostgreSQL can, so where it
+// is not installed the test is skipped, unless the variable CI is set.
+func PgBouncerURL(t testing.TB, mode string, settings ...string) string {
+	t.Helper()
+	bouncer, url, err := Shared(t).startBouncer(newDatabase(t), mode, settings)
+	if errors.Is(err, errNoPgBouncer) && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(bouncer.stop)
+	return url
+}
