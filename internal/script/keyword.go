@@ -1,0 +1,29 @@
+package script
+
+import "strings"
+
+// commands holds the words that begin statements, the busiest first.
+var commands = strings.Fields(`select insert update delete with begin commit rollback merge values table
+	set reset show call do copy start end abort savepoint release prepare execute deallocate discard
+	declare fetch move close listen unlisten notify lock explain create alter drop truncate comment
+	grant revoke analyze vacuum reindex cluster refresh checkpoint`)
+
+// Keyword returns, in lower case, the word that begins sql past white space,
+// comments, semicolons and opening parentheses, or "" if something else does.
+func Keyword(sql string) string {
+	l := lexer{src: sql, standardStrings: true}
+	l.skipMark()
+	t := l.nextCode()
+	for t.is("(") || t.is(";") {
+		t = l.nextCode()
+	}
+	if t.kind != word {
+		return ""
+	}
+	for _, command := range commands {
+		if t.is(command) {
+			return command
+		}
+	}
+	return strings.ToLower(t.text)
+}
