@@ -1,0 +1,4 @@
+package auth
+
+// SASLprep prepares a password.
+func SASLprep(password string) string { return password }

@@ -1,0 +1,99 @@
+package dial
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// trust is what a server's certificate is checked against.
+type trust struct {
+	roots *x509.CertPool // nil means the system's
+	lists []*revocationList
+}
+
+// Only the deprecated API reads version 1 lists, which "openssl ca" makes
+// unless it is told to number them.
+type revocationList = pkix.CertificateList //nolint:staticcheck
+
+func parseTrust(roots []byte, lists [][]byte) (*trust, error) {
+	var t trust
+	if roots != nil {
+		t.roots = x509.NewCertPool()
+		fault := errors.New("it holds no certificate")
+		usable := false
+		for _, block := range blocks(roots, "CERTIFICATE") {
+			// One odd certificate must not spoil a bundle.
+			if cert, err := x509.ParseCertificate(block.Bytes); err != nil {
+				fault = err
+			} else {
+				t.roots.AddCert(cert)
+				usable = true
+			}
+		}
+		if !usable {
+			return nil, blame("sslrootcert", fault)
+		}
+	}
+	for _, data := range lists {
+		found := blocks(data, "X509 CRL")
+		if found == nil {
+			return nil, errors.New("a file of sslcrl or sslcrldir holds no revocation list")
+		}
+		for _, block := range found {
+			list := new(revocationList)
+			if _, err := asn1.Unmarshal(block.Bytes, list); err != nil {
+				return nil, errors.New("a file of sslcrl or sslcrldir holds a malformed revocation list")
+			}
+			t.lists = append(t.lists, list)
+		}
+	}
+	return &t, nil
+}
+
+func (t *trust) verify(presented []*x509.Certificate) error {
+	options := x509.VerifyOptions{Roots: t.roots, Intermediates: x509.NewCertPool()}
+	for _, cert := range presented[1:] {
+		options.Intermediates.AddCert(cert)
+	}
+	chains, err := presented[0].Verify(options)
+	if err != nil || t.lists == nil {
+		return err
+	}
+	// Every chain counts: a root file that also holds an intermediate gives a
+	// short chain, which would hide that the intermediate is revoked.
+	for _, chain := range chains {
+		for i, cert := range chain[:len(chain)-1] {
+			if err := t.checkRevocation(cert, chain[i+1]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkRevocation, like libpq, wants a current list from every issuer once any
+// list is given.
+func (t *trust) checkRevocation(cert, issuer *x509.Certificate) error {
+	fault := fmt.Errorf("there is no revocation list from %q", issuer.Subject)
+	now := time.Now()
+	for _, list := range t.lists {
+		if issuer.CheckCRLSignature(list) != nil { //nolint:staticcheck // see revocationList
+			continue
+		}
+		for _, entry := range list.TBSCertList.RevokedCertificates {
+			if entry.SerialNumber.Cmp(cert.SerialNumber) == 0 {
+				return fmt.Errorf("the certificate of %q is revoked", cert.Subject)
+			}
+		}
+		if next := list.TBSCertList.NextUpdate; next.IsZero() || now.Before(next) {
+			fault = nil
+		} else if fault != nil {
+			fault = fmt.Errorf("the revocation list from %q has expired", issuer.Subject)
+		}
+	}
+	return fault
+}
