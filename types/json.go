@@ -1,0 +1,116 @@
+package types
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"reflect"
+)
+
+const jsonbVersion = 1
+
+func jsonbText(src []byte) ([]byte, error) {
+	if len(src) == 0 || src[0] != jsonbVersion {
+		return nil, errMalformed
+	}
+	return src[1:], nil
+}
+
+var rawMessageType = reflect.TypeFor[json.RawMessage]()
+
+// takesRawJSON reports whether a t is given the document itself, null included.
+func takesRawJSON(t reflect.Type) bool {
+	if t == rawMessageType || isSQLNull(t) || has[scanner](t) || has[BinaryDecoder](t) {
+		return true
+	}
+	return (t.Kind() == reflect.String || isBytes(t)) && !has[json.Unmarshaler](t) && !has[encoding.TextUnmarshaler](t)
+}
+
+func isJSONNull(t *Type, f Format, src []byte) bool {
+	if t.kind == kindJSONB && f == Binary {
+		src, _ = jsonbText(src)
+	}
+	return string(bytes.TrimSpace(src)) == "null"
+}
+
+func jsonDecoder(t *Type, to reflect.Type, f Format) decoder {
+	if takesRawJSON(to) {
+		return textDecoder(t, to, f)
+	}
+	view, _ := viewText(t, f)
+	unmarshal := unmarshaler(to)
+	return decoder{value: func(src []byte, dst addr) error {
+		doc, err := view.borrow(src)
+		if err != nil {
+			return err
+		}
+		return unmarshal(doc, dst)
+	}}
+}
+
+// unmarshaler returns a decodeFunc for a JSON document.
+func unmarshaler(to reflect.Type) decodeFunc {
+	switch to {
+	case anyType:
+		return storing(parseJSON)
+	case anyMapType:
+		return storing(parseJSONAs[map[string]any])
+	case anySliceType:
+		return storing(parseJSONAs[[]any])
+	}
+	zero, pointer := zeroer(to), pointerMaker(to)
+	holdsNull := to.Kind() == reflect.Slice || to.Kind() == reflect.Map || has[json.Unmarshaler](to) && to != timeType && !isBig(to)
+	holdsAny := containsInterface(to, map[reflect.Type]bool{})
+	return func(doc []byte, dst addr) error {
+		if !holdsNull && string(bytes.TrimSpace(doc)) == "null" {
+			return errors.New("it is JSON null; use a pointer")
+		}
+		zero(dst)
+		if !holdsAny || !hasInexactNumber(doc) || !json.Valid(doc) {
+			return json.Unmarshal(doc, pointer(dst))
+		}
+		d := json.NewDecoder(bytes.NewReader(doc))
+		d.UseNumber()
+		return d.Decode(pointer(dst))
+	}
+}
+
+func containsInterface(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Interface:
+		return true
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return containsInterface(t.Elem(), seen)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if containsInterface(f.Type, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// jsonEncoder takes a string or a []byte to be a document already.
+func jsonEncoder(from reflect.Type) encoder {
+	raw := from == rawMessageType || !has[json.Marshaler](from) && !has[encoding.TextMarshaler](from)
+	switch {
+	case raw && from.Kind() == reflect.String:
+		return encoder{op: opString, encode: appendString}
+	case raw && isBytes(from):
+		return encoder{encode: appendBytes}
+	}
+	pointer := pointerMaker(from)
+	return encoder{encode: nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
+		doc, err := json.Marshal(pointer(src))
+		if _, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
+			err = errors.New("it holds NaN, an infinity or a cycle, which JSON cannot")
+		}
+		return append(dst, doc...), err
+	})}
+}
