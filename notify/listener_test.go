@@ -155,7 +155,8 @@ func TestEvents(t *testing.T) {
 	url := pgtest.URL(t)
 	l := open(t, parse(t, url), "a")
 	flood(t, url, 3)
-	for range l.Events(patient(t)) {
+	for _, err := range l.Events(patient(t)) {
+		check(t, err)
 		break
 	}
 	var seen []string
