@@ -13,8 +13,6 @@ const (
 	eventOverhead = 64 // what an event costs beside its text
 	// maxPause is how long a full queue may hold the server back.
 	maxPause = 5 * time.Second
-	// keptEvents is the largest array that an empty queue holds on to.
-	keptEvents = 4096
 )
 
 // A queue carries events from the reading goroutine to the callers of Next.
@@ -28,8 +26,7 @@ type queue struct {
 	room  chan struct{} // wakes a paused reader
 
 	mu       sync.Mutex
-	events   []Event
-	head     int // events before it have been taken
+	events   fifo
 	bytes    int
 	limit    int
 	pause    time.Duration
@@ -62,7 +59,7 @@ func (q *queue) next(ctx context.Context) (Event, error) {
 			err = errClosed
 		case ctx.Err() != nil:
 			err = conn.ContextError(ctx)
-		case q.head < len(q.events):
+		case !q.events.empty():
 			q.popLocked(&event)
 		default:
 			q.mu.Unlock()
@@ -72,7 +69,7 @@ func (q *queue) next(ctx context.Context) (Event, error) {
 			}
 			continue
 		}
-		if hasBaton && (q.closed || q.head < len(q.events)) {
+		if hasBaton && (q.closed || !q.events.empty()) {
 			signal(q.ready)
 		}
 		q.mu.Unlock()
@@ -81,14 +78,8 @@ func (q *queue) next(ctx context.Context) (Event, error) {
 }
 
 func (q *queue) popLocked(event *Event) {
-	*event, q.events[q.head] = q.events[q.head], Event{}
+	q.events.pop(event)
 	q.bytes -= event.size()
-	if q.head++; q.head == len(q.events) {
-		q.events, q.head = q.events[:0], 0
-		if cap(q.events) > keptEvents {
-			q.events = nil
-		}
-	}
 	if (q.paused || q.dropping) && q.bytes <= q.limit/2 {
 		q.dropping = false
 		signal(q.room)
@@ -132,13 +123,8 @@ func (q *queue) awaitRoomLocked() bool {
 }
 
 func (q *queue) appendLocked(events ...Event) {
-	if q.head > 0 && q.head >= len(q.events)/2 && len(q.events)+len(events) > cap(q.events) {
-		kept := copy(q.events, q.events[q.head:])
-		clear(q.events[kept:])
-		q.events, q.head = q.events[:kept], 0
-	}
-	q.events = append(q.events, events...)
 	for i := range events {
+		q.events.push(&events[i])
 		q.bytes += events[i].size()
 	}
 	signal(q.ready)
@@ -147,10 +133,10 @@ func (q *queue) appendLocked(events ...Event) {
 // gapLocked returns the gap at the queue's end, adding one if need be. Gaps in a
 // row merge, so they are never dropped and still take bounded memory.
 func (q *queue) gapLocked() *Event {
-	if len(q.events) == 0 || !q.events[len(q.events)-1].Reconnected {
+	if q.events.empty() || !q.events.newest().Reconnected {
 		q.appendLocked(Event{Reconnected: true})
 	}
-	return &q.events[len(q.events)-1]
+	return q.events.newest()
 }
 
 func (q *queue) announceGap() {
@@ -178,7 +164,7 @@ func (q *queue) isPaused() bool {
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.closed, q.events, q.head, q.bytes = true, nil, 0, 0
+	q.closed, q.events, q.bytes = true, fifo{}, 0
 	signal(q.ready)
 	signal(q.room)
 }
@@ -186,5 +172,5 @@ func (q *queue) close() {
 func (q *queue) discard() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.events, q.head, q.bytes = nil, 0, 0
+	q.events, q.bytes = fifo{}, 0
 }

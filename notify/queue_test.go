@@ -58,7 +58,33 @@ func TestGapsInARowMerge(t *testing.T) {
 		q.announceGap()
 		q.push([]Event{{Channel: "a"}})
 	}
-	if len(q.events) != 4 || !q.events[0].Reconnected || !q.events[2].Reconnected {
-		t.Errorf("the queue holds %+v", q.events)
+	for i := range 4 {
+		if event, err := q.next(t.Context()); err != nil || event.Reconnected != (i%2 == 0) || q.events.empty() != (i == 3) {
+			t.Fatalf("event %d is %+v, %v", i, event, err)
+		}
+	}
+}
+
+func TestFifoKeepsOrder(t *testing.T) {
+	var f fifo
+	var pushed, popped uint32
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		for range random.IntN(2 * blockEvents) {
+			pushed++
+			if f.push(&Event{PID: pushed}); f.newest().PID != pushed {
+				t.Fatalf("the newest is %d, want %d", f.newest().PID, pushed)
+			}
+		}
+		for n := random.IntN(3 * blockEvents); n > 0 && !f.empty(); n-- {
+			var event Event
+			popped++
+			if f.pop(&event); event.PID != popped {
+				t.Fatalf("popped %d, want %d", event.PID, popped)
+			}
+		}
+		if f.empty() != (pushed == popped) {
+			t.Fatalf("empty is %v with %d left", f.empty(), pushed-popped)
+		}
 	}
 }
