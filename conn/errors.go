@@ -1,0 +1,78 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pglean/pglean/internal/dial"
+	"github.com/pglean/pglean/wire"
+)
+
+var (
+	// ErrClosed comes from something that was closed, by a call or by a
+	// failure, and from a handle used after its callback returned.
+	ErrClosed = errors.New("pglean: closed")
+	// ErrTimeout means that no bytes moved for io_timeout.
+	ErrTimeout = dial.ErrTimeout
+	// ErrOutcomeUnknown means that a statement which may write, or a COMMIT,
+	// was sent and its answer never read. It may have taken effect.
+	ErrOutcomeUnknown = errors.New("pglean: the outcome is unknown")
+	// ErrRolledBack means that a transaction could not commit because a
+	// statement in it had failed. The error also wraps that first failure.
+	ErrRolledBack = errors.New("pglean: the transaction was rolled back")
+
+	errHandleEnded = fmt.Errorf("%w: this handle was used after its callback returned or after Close", ErrClosed)
+	errTxEnded     = errors.New("pglean: the transaction has ended on the server; a statement in it failed to begin it, committed it or rolled it back")
+	errLeftOpen    = errors.New("pglean: the statement left a transaction open, which a pool rolls back; use Tx")
+	errNUL         = errors.New("pglean: the SQL holds a NUL byte")
+	errPanic       = errors.New("a callback panicked while a statement was running")
+)
+
+// ContextError returns why ctx ended, as an error that matches both ctx.Err()
+// and its cause.
+func ContextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// Code returns the SQLSTATE of the server's error in err's chain, or "".
+func Code(err error) string {
+	if e, ok := errors.AsType[*wire.Error](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// firstLine shortens a statement for a message or a log.
+func firstLine(sql string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(sql), "\n")
+	return fmt.Sprintf("%.200s", strings.TrimSpace(line))
+}
+
+// both joins two errors, either of which may be nil, leaving a lone one as it is.
+func both(first, second error) error {
+	if first == nil {
+		return second
+	}
+	if second == nil {
+		return first
+	}
+	return fmt.Errorf("%w; then: %w", first, second)
+}
+
+// neverRan marks the error of a call that a dead connection kept from running.
+type neverRan struct{ error }
+
+func (e neverRan) Unwrap() error { return e.error }
+
+// NeverRan reports whether err says that the connection is dead and that the
+// call provably had no effect.
+func NeverRan(err error) bool {
+	_, ok := err.(neverRan)
+	return ok
+}

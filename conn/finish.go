@@ -1,0 +1,102 @@
+package conn
+
+import (
+	"errors"
+
+	"github.com/pglean/pglean/wire"
+)
+
+var errUnaskedCopy = errors.New("pglean: COPY FROM STDIN needs CopyIn or CopyFrom")
+
+// refuseCopy ends a COPY FROM STDIN that came in as an ordinary statement.
+func (s *Session) refuseCopy() error {
+	if s.pipe.writer != nil || s.try.pipelined {
+		return s.lose(errUnaskedCopy) // the server is taking what followed for COPY's data
+	}
+	s.blank()
+	s.pipe.out = wire.AppendCopyFail(s.pipe.out, errUnaskedCopy.Error())
+	if !s.pipe.simple || s.pipe.awaiting > 1 {
+		s.pipe.out = wire.AppendSync(s.pipe.out) // COPY swallowed the first
+	}
+	if err := s.send(); err != nil {
+		return err
+	}
+	return errUnaskedCopy
+}
+
+// drain discards messages until every ReadyForQuery has come, and returns the
+// first error.
+func (s *Session) drain() (first error) {
+	for s.pipe.awaiting > 0 && !s.call.abandoned {
+		kind, _, err := s.next()
+		if kind == wire.CopyInResponse && !s.try.aborting {
+			err = s.refuseCopy()
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+// finish brings an exchange to its end, however far it got. err is what
+// stopped it, or nil if every answer was read.
+func (s *Session) finish(err error) error {
+	if s.cause != nil || s.call.abandoned {
+		return err
+	}
+	if s.pipe.unsynced {
+		if failure := s.endPipeline(err != nil); failure != nil {
+			return both(err, failure)
+		}
+	}
+	if err == nil && s.pipe.awaiting > 0 {
+		_, err = s.expect(wire.ReadyForQuery)
+	}
+	if late := s.drain(); late != nil && !s.try.aborting && err != errUnaskedCopy {
+		err = both(err, late)
+	} else if err == nil {
+		err = late
+	}
+	if !s.call.abandoned {
+		if failure := s.awaitWriter(); failure != nil {
+			_ = s.lose(s.explain(failure))
+		}
+	}
+	return err
+}
+
+// endPipeline sends the Sync that flush held back. With abort, whatever ran
+// under it is rolled back.
+func (s *Session) endPipeline(abort bool) error {
+	if err := s.reuseBuffer(); err != nil {
+		return err
+	}
+	if abort && s.try.held {
+		const reason = "the client gave up"
+		s.try.aborting = true
+		s.pipe.out = wire.AppendCopyFail(s.pipe.out, reason)       // ignored outside COPY
+		s.pipe.out = wire.AppendParse(s.pipe.out, "", reason, nil) // a syntax error
+	}
+	return s.sync()
+}
+
+// poll takes in what the server sent unasked, without waiting for more.
+func (s *Session) poll() error {
+	limit := s.socket.limit
+	defer s.socket.setLimit(limit)
+	for {
+		s.socket.setLimit(0)
+		kind, _, err := s.receive()
+		switch {
+		case err == errSilence:
+			return nil
+		case err == errInterrupted:
+			return s.abandon(err)
+		case err != nil:
+			return err
+		case !s.pipe.unsynced || kind != wire.BindComplete && kind != wire.CopyInResponse:
+			return s.outOfTurn(kind)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package conn
+
+import (
+	"github.com/pglean/pglean/internal/ident"
+)
+
+// A trace is how much a borrower may have left in the session.
+type trace uint8
+
+const (
+	traceNone trace = iota
+	// traceRead is left by pure reads. Other pure reads may follow without a reset.
+	traceRead
+	traceAny
+)
+
+// residue keeps borrowers apart: what the current one leaves becomes a reset
+// that is owed before the next one's first statement.
+type residue struct {
+	touched bool  // the current borrower has sent something
+	left    trace // by the current borrower
+	owed    trace // by earlier ones
+
+	// A function can PREPARE or LISTEN with no command tag to show it.
+	called, calledOwed bool
+	prepared           bool // SQL's PREPARE was seen, or is likely
+}
+
+func (r *residue) leave(pure bool) {
+	if pure {
+		r.left = max(r.left, traceRead)
+	} else {
+		r.left = traceAny
+	}
+}
+
+func (r *residue) due(pure bool) bool { return r.owed == traceAny || r.owed == traceRead && !pure }
+
+func (r *residue) paid() { r.owed, r.calledOwed = traceNone, false }
+
+// handOver ends a borrower's turn and reports whether a reset is owed.
+func (r *residue) handOver(fullReset bool) bool {
+	if fullReset || r.called {
+		r.owed = max(r.owed, r.left)
+	}
+	r.calledOwed = r.calledOwed || r.called
+	r.prepared = r.prepared && fullReset
+	r.touched, r.left, r.called = false, traceNone, false
+	return r.owed != traceNone
+}
+
+// fullReset is DISCARD ALL less what would empty the statement cache. RESET
+// ALL comes early to lift a borrower's statement_timeout.
+var fullReset = []*control{&resetAuthorization, &resetRole, &resetAll, &closeAll, &unlistenAll, &unlockAll, &discardTemp, &discardSequences}
+
+func (s *Session) appendReset() {
+	s.appendControl(&beginReset)
+	if s.connector.config.PoolReset {
+		for _, c := range fullReset {
+			s.appendControl(c)
+		}
+		for i := range s.server.deferred.restore {
+			s.appendControl(&s.server.deferred.restore[i])
+		}
+		if s.server.residue.calledOwed && !s.server.pooler {
+			// Dropping a statement takes its name, and so a round trip. Failing
+			// here holds the user's statement back for the rare time it is needed.
+			s.appendControl(&failIfAnythingIsLeft)
+		}
+	} else {
+		s.appendControl(&unlistenAll)
+	}
+	s.appendControl(&commit)
+	s.pipe.staged.reset = s.pipe.staged.all
+}
+
+// clean pays what is owed now, and drops what SQL's PREPARE made.
+func (s *Session) clean() error {
+	if err := s.rollBack(); err != nil {
+		return err
+	}
+	r := &s.server.residue
+	defer func(left trace) { r.left = left }(r.left)
+	if r.prepared {
+		s.server.statements.parsed = 0 // the same block may have run DEALLOCATE ALL
+	}
+	r.calledOwed, r.prepared = false, false
+	if !s.connector.config.PoolReset {
+		_, err := s.fetch(false, "")
+		return err
+	}
+	names, err := s.fetch(false, "SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql")
+	for _, row := range names {
+		if err == nil && len(row) == 1 {
+			err = s.command("DEALLOCATE " + ident.Quote(row[0]))
+		}
+	}
+	return err
+}
+
+// cleanAfterFailure is clean for a reset that failed ahead of a statement.
+func (s *Session) cleanAfterFailure() error {
+	controls, pure := s.tx.controls, s.call.pure
+	defer func() { s.tx.controls, s.tx.sent, s.call.pure = controls, 0, pure }()
+	s.tx.controls, s.tx.sent, s.call.pure = nil, 0, false
+	s.server.residue.prepared = true
+	return s.clean()
+}

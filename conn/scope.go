@@ -1,0 +1,113 @@
+package conn
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/pglean/pglean/internal/script"
+)
+
+// The server freezes more into a prepared statement than its text: a
+// timestamptz literal keeps the TimeZone it was parsed under, and parameters
+// keep the types of whichever table a name first meant. So statements are
+// cached by scope, a hash of the session state that can change their meaning.
+type scope struct {
+	initial, reported uint64 // of the reported settings, at start-up and now
+	local             localScope
+	roleChanged       bool // the reported settings no longer fit target_session_attrs
+}
+
+// localScope is what a borrower did that the server does not report.
+type localScope struct {
+	searchPath uint64   // the statement that set it, which servers before 18 do not report
+	tx         uint64   // the transaction's own settings
+	tables     uint64   // the distinct statements that made temporary tables
+	seen       []uint64 // the latest of those
+}
+
+var (
+	scopeSeed     = maphash.MakeSeed()
+	scopeSettings = []string{"TimeZone", "DateStyle", "IntervalStyle", "standard_conforming_strings", "search_path", "client_encoding"}
+)
+
+func newScope(params map[string]string) scope {
+	hash := reportedScope(params)
+	return scope{initial: hash, reported: hash}
+}
+
+func reportedScope(params map[string]string) (hash uint64) {
+	for _, name := range scopeSettings {
+		hash += settingScope(name, params[name])
+	}
+	return hash
+}
+
+func settingScope(name, value string) uint64 {
+	if !slices.ContainsFunc(scopeSettings, func(s string) bool { return strings.EqualFold(s, name) }) {
+		return 0
+	}
+	return maphash.Comparable(scopeSeed, [2]string{name, value})
+}
+
+// currentScope returns the scope that the next statement will run in.
+func (s *Session) currentScope() uint64 {
+	scope := &s.server.scope
+	reported := scope.reported
+	if s.server.residue.owed == traceAny && s.connector.config.PoolReset {
+		reported = scope.initial
+	}
+	return reported + scope.local.searchPath + scope.local.tx + scope.local.tables
+}
+
+// noteCommand learns from a command tag what the statement did to the session.
+func (s *Session) noteCommand(command string) {
+	server, sql := &s.server, s.call.sql
+	switch command {
+	case "INSERT", "UPDATE", "DELETE", "BEGIN", "COMMIT", "CREATE INDEX":
+	case "SELECT":
+		if s.call.pure {
+			s.finishedReads++
+			break
+		}
+		if strings.IndexByte(sql, '(') >= 0 {
+			server.residue.called = true
+		}
+		if script.Keyword(sql) == "create" {
+			s.noteTable(sql)
+		}
+	case "CREATE TABLE", "CREATE TABLE AS":
+		s.noteTable(sql)
+	case "ROLLBACK":
+		s.tx.failure, s.tx.doomed = nil, false
+	case "CALL", "LISTEN":
+		server.residue.called = true
+	case "DO", "PREPARE":
+		server.residue.called, server.residue.prepared = true, true
+	case "DEALLOCATE ALL", "DISCARD ALL":
+		server.statements.forgetAll()
+	case "SET", "RESET":
+		lower := strings.ToLower(sql)
+		if strings.Contains(lower, "search_path") || strings.Contains(lower, "schema") {
+			server.scope.local.searchPath = maphash.String(scopeSeed, sql)
+		}
+		server.deferred.noteSet(s.link.Deferred, lower, command == "SET")
+	default:
+		if verb, _, _ := strings.Cut(command, " "); verb == "ALTER" || verb == "DROP" || verb == "CREATE" {
+			server.changedDDL = true
+			s.connector.schemaChanged()
+		}
+	}
+}
+
+// noteTable allows for a new table hiding another of its name, or replacing a
+// temporary one that went without a DROP. The same text makes the same table,
+// so a loop that repeats it keeps its statements.
+func (s *Session) noteTable(sql string) {
+	const remembered = 16
+	local, hash := &s.server.scope.local, maphash.String(scopeSeed, sql)
+	if strings.Contains(strings.ToLower(sql), "temp") && !slices.Contains(local.seen, hash) {
+		local.tables += hash
+		local.seen = append(local.seen[max(0, len(local.seen)-remembered):], hash)
+	}
+}

@@ -1,0 +1,124 @@
+package conn
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/pglean/pglean/internal/clock"
+)
+
+var (
+	errInterrupted = errors.New("interrupted")
+	errSilence     = errors.New("no bytes moved in time")
+)
+
+const (
+	// writeChunk is how much must move within one timeout.
+	writeChunk = 128 << 10
+	// writeGrace lets a write that is not blocked finish after an interrupt,
+	// since half a message costs the connection.
+	writeGrace = 50 * time.Millisecond
+)
+
+// A socket bounds every read and write. One goroutine may read while another
+// writes; any may interrupt.
+//
+// Moving a deadline costs as much as decoding a row, so deadlines are left
+// where they are for as long as they are safe.
+type socket struct {
+	conn        net.Conn
+	timeout     *atomic.Int64
+	interrupted atomic.Bool
+	moved       atomic.Int64 // when a large write last made progress
+
+	limit           clock.Time // when reads give up even though bytes move
+	pastLimit       bool       // the one read allowed after limit is spent
+	readBy, writeBy clock.Time // the deadlines set, or 0
+}
+
+func (k *socket) due(since clock.Time) clock.Time {
+	return min(k.limit, clock.After(max(since, k.moved.Load()), time.Duration(k.timeout.Load())))
+}
+
+func (k *socket) Read(p []byte) (int, error) {
+	start := clock.Now()
+	due, overdue := k.due(start), false
+	for !k.pastLimit || overdue {
+		if k.readBy == 0 || k.readBy > due {
+			k.readBy = due
+			_ = k.conn.SetReadDeadline(clock.Deadline(due)) // a dead socket fails the read too
+		}
+		if k.interrupted.Load() {
+			return 0, errInterrupted
+		}
+		n, err := k.conn.Read(p)
+		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		k.readBy = 0
+		now := clock.Now()
+		if due = k.due(start); now < due {
+			continue
+		}
+		if overdue {
+			break
+		}
+		// If it was this process that stood still, the bytes are waiting.
+		due, overdue, k.pastLimit = clock.After(now, time.Millisecond), true, now >= k.limit
+	}
+	return 0, errSilence
+}
+
+func (k *socket) setLimit(limit clock.Time) { k.limit, k.pastLimit = limit, false }
+
+// write never lets a deadline pass early, because TLS cannot go on after one.
+func (k *socket) write(p []byte) (written int, err error) {
+	for written < len(p) {
+		timeout := time.Duration(k.timeout.Load())
+		due := clock.After(clock.Now(), timeout)
+		if slack := timeout / 16; k.writeBy < due || time.Duration(k.writeBy-due) > slack {
+			k.writeBy = clock.After(due, slack)
+			_ = k.conn.SetWriteDeadline(clock.Deadline(k.writeBy))
+		}
+		if k.interrupted.Load() {
+			return written, errInterrupted
+		}
+		n, err := k.conn.Write(p[written:min(len(p), written+writeChunk)])
+		written += n
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return written, errSilence
+		}
+		if err != nil {
+			return written, err
+		}
+		if len(p) > directWrite {
+			k.moved.Store(clock.Now())
+		}
+	}
+	return written, nil
+}
+
+// interrupt makes reads and writes fail until resume.
+func (k *socket) interrupt() {
+	k.interrupted.Store(true)
+	now := time.Now()
+	_ = k.conn.SetReadDeadline(now)
+	_ = k.conn.SetWriteDeadline(now.Add(writeGrace))
+}
+
+func (k *socket) resume() {
+	k.interrupted.Store(false)
+	k.readBy, k.writeBy = 0, 0
+}
+
+// closeNow skips TLS's goodbye, which could block.
+func closeNow(conn net.Conn) {
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		conn = encrypted.NetConn()
+	}
+	_ = conn.Close() // nothing is left to save
+}

@@ -1,0 +1,6 @@
+// Package pool lends clean sessions, and keeps a bounded registry of pools.
+//
+// Borrowing and returning are a few atomic operations. The mutex is for callers
+// that must wait and for background work. The files named share*.go let waiting
+// pure reads share a round trip; the rest of the pool works without them.
+package pool
