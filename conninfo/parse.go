@@ -30,15 +30,22 @@ func parse(s string) (*Config, error) {
 	in := input{values: map[string]string{}, settings: map[string]Setting{}}
 	slices.Reverse(pairs) // in a string, the last duplicate wins
 	in.fill(pairs)
+	var fromService []Setting
 	if service := in.valueOrEnv("service", "PGSERVICE"); service != "" {
-		if pairs, err = findService(service, in.valueOrEnv("servicefile", "PGSERVICEFILE")); err != nil {
+		if fromService, err = findService(service, in.valueOrEnv("servicefile", "PGSERVICEFILE")); err != nil {
 			return nil, err
 		}
-		in.fill(pairs)
+		in.fill(fromService)
 	}
 	in.fill(environment())
-	return in.config()
+	c, err := in.config()
+	if err != nil && slices.ContainsFunc(fromService, decorated) {
+		err = fmt.Errorf("%w (in a service file, quotes and a comment after a value are part of the value)", err)
+	}
+	return c, err
 }
+
+func decorated(s Setting) bool { return !isSecretKey(s.Name) && strings.ContainsAny(s.Value, `"'#;`) }
 
 // An input gathers pairs from the sources, strongest first.
 type input struct {

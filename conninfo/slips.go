@@ -53,6 +53,9 @@ var foreignKeys = map[string]string{
 	"tls": "sslmode", "tlsmode": "sslmode", "usessl": "sslmode", "requiressl": "sslmode",
 }
 
+// passwordSettings are the server's session settings that only sound secret.
+var passwordSettings = []string{"password_encryption", "md5_password_warnings"}
+
 var separators = strings.NewReplacer("_", "", "-", "")
 
 func fold(name string) string {
@@ -68,7 +71,7 @@ var foldedKeywords = sync.OnceValue(func() (folded []string) {
 
 // meantKey returns the keyword that name is a near miss of, if any.
 func meantKey(name string) string {
-	if strings.Contains(name, ".") || strings.EqualFold(name, "password_encryption") {
+	if strings.Contains(name, ".") || slices.Contains(passwordSettings, strings.ToLower(name)) {
 		return ""
 	}
 	name = fold(name)
@@ -109,8 +112,8 @@ func checkSettingName(name string) error {
 	meant := meantKey(name)
 	reserved := (strings.HasPrefix(lower, "ssl") || strings.HasPrefix(lower, "pool_")) && !strings.Contains(name, ".")
 	switch {
-	case meant == "password" && foreignKeys[fold(name)] == "" && len(name) > len("pg_password"):
-		// It may be the key and its value run together.
+	case meant == "password" && foreignKeys[fold(name)] == "" && !oneEditApart(fold(name), meant):
+		// It may be part of a password, or the key and its value run together.
 		return fmt.Errorf("a key looks like %q, but is not", meant)
 	case meant != "" && !isKeyword(name):
 		return fmt.Errorf("unknown key %q; did you mean %q?", name, meant)

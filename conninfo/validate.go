@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxHosts   = 1000
-	maxStartup = 10000 - 64 // the server's limit, less the fixed part of the message
+	maxHosts    = 1000
+	maxPoolSize = 1<<18 - 1  // the most connections that a server can have
+	maxStartup  = 10000 - 64 // the server's limit, less the fixed part of the message
 )
 
 // Validate checks a config that was edited by hand, as Parse checks a string.
@@ -36,6 +37,8 @@ func (c *Config) validate() error {
 	switch {
 	case c.User == "":
 		return errors.New("user is empty")
+	case c.PoolSize > maxPoolSize:
+		return fmt.Errorf("pool_size must be at most %d", maxPoolSize)
 	case c.PoolMinSize > c.PoolSize:
 		return fmt.Errorf("pool_min_size is above pool_size (%d)", c.PoolSize)
 	case c.MaxProtocolVersion == "3.0" && c.MinProtocolVersion > "3.0":

@@ -192,11 +192,13 @@ func (d *Dialer) connectTo(ctx context.Context, t target, onNotice func(*wire.Er
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	err = d.bound(ctx, func(ctx context.Context) error {
 		link, err = d.negotiate(ctx, t, onNotice)
 		return err
 	})
-	if errors.Is(err, ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
+	// A caller's short deadline says nothing against the address.
+	if errors.Is(err, ErrTimeout) || errors.Is(err, context.DeadlineExceeded) && time.Since(start) > time.Second {
 		d.remember(t, func(h *history) { h.timedOut = time.Now() })
 	} else if err == nil {
 		d.remember(t, func(h *history) { h.timedOut = time.Time{} })

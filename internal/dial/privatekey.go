@@ -37,6 +37,10 @@ func plainKey(data []byte, password string) ([]byte, error) {
 		if der, err = x509.DecryptPEMBlock(found[0], []byte(password)); err != nil { //nolint:staticcheck
 			return nil, errKeyPassword
 		}
+		// A wrong password can pass that check of the padding by chance.
+		if rest, err := asn1.Unmarshal(der, new(asn1.RawValue)); err != nil || len(rest) > 0 {
+			return nil, errKeyPassword
+		}
 	}
 	// crypto/tls tries every format, whatever the label.
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil

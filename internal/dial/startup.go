@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pglean/pglean/auth"
 	"github.com/pglean/pglean/wire"
@@ -27,6 +28,8 @@ type startup struct {
 
 	link            *Link
 	exchange        auth.Exchange
+	answered        bool   // a credential has been sent
+	passwordHint    string // what to say if the password is wrong
 	messages, bytes int
 }
 
@@ -58,6 +61,9 @@ func (s *startup) run(ctx context.Context, use encryption) (*Link, error) {
 		}
 		return s.learnRole()
 	})
+	if sqlState(err) == "28P01" {
+		return nil, fmt.Errorf("%w%s", err, s.passwordHint)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +78,7 @@ func (s *startup) run(ctx context.Context, use encryption) (*Link, error) {
 // use of TLS. A wrong password is not that, and is never tried a second time.
 func (s *startup) rejected(err error) bool {
 	code := sqlState(err)
-	return !s.exchange.Done() && (code == "28000" || code == "08P01" && s.messages == 1) // the second is PgBouncer's
+	return !s.answered && !s.exchange.Done() && (code == "28000" || code == "08P01") // the second is PgBouncer's
 }
 
 // next returns the next message that is not a notice, an error or a setting.
@@ -133,7 +139,7 @@ func (s *startup) signIn(ctx context.Context, pairs []string) error {
 			err = checkDowngrade(body, asked, protocolVersion(cfg.MinProtocolVersion))
 		case kind == wire.Authentication:
 			if reply, err = s.exchange.Step(ctx, body); reply != nil {
-				err = s.send(reply)
+				s.answered, err = true, s.send(reply)
 			}
 		default:
 			err = wire.OutOfTurn(kind)
@@ -170,16 +176,7 @@ func (s *startup) prepareExchange(ctx context.Context) {
 		Local:          s.target.network == "unix",
 		MaxIterations:  cfg.SCRAMMaxIterations,
 		Cache:          s.dialer.keys,
-		Password: func() (string, error) {
-			switch {
-			case cfg.PasswordFunc != nil:
-				password, err := cfg.PasswordFunc(ctx, host)
-				return password, blame("PasswordFunc", err)
-			case cfg.Password != "":
-				return string(cfg.Password), nil
-			}
-			return cfg.FilePassword(host)
-		},
+		Password:       func() (string, error) { return s.password(ctx) },
 	}
 	if cfg.OAuthTokenFunc != nil {
 		s.exchange.Token = func() (string, error) {
@@ -198,6 +195,23 @@ func (s *startup) prepareExchange(ctx context.Context) {
 		copy(s.exchange.Keys.Client[:], client)
 		copy(s.exchange.Keys.Server[:], server)
 	}
+}
+
+func (s *startup) password(ctx context.Context) (password string, err error) {
+	switch cfg := s.dialer.cfg; {
+	case cfg.PasswordFunc != nil:
+		password, err = cfg.PasswordFunc(ctx, s.target.host)
+		err = blame("PasswordFunc", err)
+	case cfg.Password != "":
+		password = string(cfg.Password)
+	default:
+		password, err = cfg.FilePassword(s.target.host)
+		s.passwordHint = " (the password came from the password file)"
+	}
+	if strings.TrimSpace(password) != password {
+		s.passwordHint += " (white space around the password counts as part of it)"
+	}
+	return password, err
 }
 
 func blame(source string, err error) error {

@@ -24,7 +24,9 @@ func (s *socket) tlsConfig() (*tls.Config, error) {
 	if cfg.TLSConfig != nil {
 		config := cfg.TLSConfig.Clone()
 		config.ServerName = cmp.Or(config.ServerName, host.Name, host.Addr)
-		config.NextProtos = []string{alpn}
+		if !slices.Contains(config.NextProtos, alpn) {
+			config.NextProtos = append(slices.Clip(config.NextProtos), alpn)
+		}
 		return config, nil
 	}
 	config := &tls.Config{
