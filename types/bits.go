@@ -30,7 +30,7 @@ var bitsCodec = codec[Bits]{
 		if len(src) < 4 {
 			return Bits{}, errMalformed
 		}
-		b := Bits{append(make([]byte, 0, len(src)-4), src[4:]...), int(int32(be.Uint32(src)))}
+		b := Bits{cloneBytes(src[4:]), int(int32(be.Uint32(src)))}
 		if b.check() != nil {
 			return Bits{}, errMalformed
 		}

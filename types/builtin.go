@@ -34,7 +34,7 @@ func makeBuiltins() map[uint32]*Type {
 	}{
 		{"bool", oidBool, 1000, kindBool, 0},
 		{"bytea", oidBytea, 1001, kindBytea, 0},
-		{"char", 18, 1002, kindOther, 0},
+		{"char", 18, 1002, kindChar, 0},
 		{"name", 19, 1003, kindText, 0},
 		{"int8", oidInt8, 1016, kindInt8, 0},
 		{"int2", 21, 1005, kindInt2, 0},

@@ -43,7 +43,7 @@ func (p *CopyPlan[T]) match(explicit bool, skip []string) error {
 	if isAnySlice(r.from) || isAnyMap(r.from) && !(len(r.columns) == 1 && holdsWholeRow(r.columns[0].Type, r.from)) {
 		return nil
 	}
-	if row, indirect := rowStruct(r.from); row != nil {
+	if row, indirect := rowStruct(r.from, len(r.columns)); row != nil {
 		columns, fields, err := matchCopyFields(layoutOf(row), r.columns, explicit, skip)
 		if err == nil {
 			r.from, r.columns, r.fields, p.indirect = row, columns, fields, indirect

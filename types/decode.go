@@ -1,7 +1,6 @@
 package types
 
 import (
-	"bytes"
 	"encoding"
 	"errors"
 	"fmt"
@@ -136,6 +135,8 @@ func directDecoder(t *Type, to reflect.Type, f Format) (d decoder, ok bool) {
 		return decoder{value: n.decode[f], op: n.opcode(f)}, true
 	}
 	switch k := t.kind; {
+	case k == kindChar && isChar(to):
+		return charDecoder(to, f), true
 	case k == kindBool && to.Kind() == reflect.Bool:
 		return boolDecoder(f), true
 	case k.isNumber() && (isSigned(to) || isUnsigned(to)):
@@ -177,6 +178,16 @@ func pointerDecoder(t *Type, to reflect.Type, f Format) decoder {
 		p := alloc()
 		*at[addr](dst) = p
 		return elem.value(src, p)
+	}
+	if elem.op == op64 {
+		general := d.value
+		d.value = func(src []byte, dst addr) error {
+			if len(src) != 8 {
+				return general(src, dst)
+			}
+			*at[*uint64](dst) = new(be.Uint64(src))
+			return nil
+		}
 	}
 	return d
 }
@@ -236,7 +247,7 @@ func scannerDecoder(t *Type, to reflect.Type, f Format) decoder {
 			}
 			// Many Scanners keep the bytes, though database/sql tells them not to.
 			if b, ok := v.([]byte); ok {
-				v = bytes.Clone(b)
+				v = cloneBytes(b)
 			}
 			zero(dst)
 			return pointer(dst).(scanner).Scan(v)

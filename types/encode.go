@@ -88,6 +88,8 @@ func directEncoder(t *Type, from reflect.Type, f Format) (e encoder, ok bool) {
 		return encoder{encode: n.encode[f], op: n.opcode(f)}, true
 	}
 	switch k := t.kind; {
+	case k == kindChar && isChar(from):
+		return charEncoder(from, f), true
 	case k == kindBool && from.Kind() == reflect.Bool:
 		return boolEncoder(f), true
 	case k.isNumber() && (isSigned(from) || isUnsigned(from)):
@@ -133,9 +135,9 @@ func textEncoder(t *Type, from reflect.Type) encoder {
 	// A named integer may count anything, such as nanoseconds or cents.
 	case integer && (k.takesAnyText() || from.PkgPath() == "" && (k == kindBool || k == kindMoney || k == kindInterval)):
 		return integerEncoder(kindText, from, Text)
-	case !k.takesAnyText():
-	case isFloat(from):
+	case isFloat(from) && (k.takesAnyText() || from.PkgPath() == "" && k == kindInterval):
 		return floatEncoder(kindText, from, Text)
+	case !k.takesAnyText():
 	case from.Kind() == reflect.Bool:
 		return boolEncoder(Text)
 	case has[fmt.Stringer](from):

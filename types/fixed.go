@@ -15,9 +15,13 @@ const (
 	opBool
 	opUUID
 	opTimestamptz
+	opTimestamp
 	opString
 	opStringPointer
 )
+
+func (op opcode) isFixed() bool  { return op != opCall && op < opString }
+func (op opcode) isString() bool { return op >= opString }
 
 func fixedDecoder(op opcode) decoder {
 	return decoder{op: op, value: func(src []byte, dst addr) error {

@@ -80,7 +80,7 @@ func isSQLNull(t reflect.Type) bool {
 
 // isValue reports whether the struct t stands for one value and not for a row.
 func isValue(t reflect.Type) bool {
-	if has[scanner](t) || has[driver.Valuer](t) || has[BinaryDecoder](t) || has[BinaryEncoder](t) || isRange(t) || t.ConvertibleTo(timeType) {
+	if has[scanner](t) || has[driver.Valuer](t) || has[BinaryDecoder](t) || has[BinaryEncoder](t) || isRange(t) || wraps(t, timeType) {
 		return true
 	}
 	return nativeKind(t) != kindUnknown || has[encoding.TextUnmarshaler](t) && !hasExportedField(t)

@@ -179,18 +179,22 @@ func integerDecoder(k kind, to reflect.Type, f Format) decoder {
 		if !limits.holds(w) {
 			return errTooBigForGo
 		}
-		switch size {
-		case 8:
-			*at[uint64](dst) = w.bits()
-		case 4:
-			*at[uint32](dst) = uint32(w.bits())
-		case 2:
-			*at[uint16](dst) = uint16(w.bits())
-		default:
-			*at[uint8](dst) = uint8(w.bits())
-		}
+		storeWhole(dst, size, w)
 		return nil
 	}}
+}
+
+func storeWhole(dst addr, size uintptr, w whole) {
+	switch size {
+	case 8:
+		*at[uint64](dst) = w.bits()
+	case 4:
+		*at[uint32](dst) = uint32(w.bits())
+	case 2:
+		*at[uint16](dst) = uint16(w.bits())
+	default:
+		*at[uint8](dst) = uint8(w.bits())
+	}
 }
 
 func loadWhole(src addr, size uintptr, signed bool) whole {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"sync"
 )
 
 const jsonbVersion = 1
@@ -59,14 +60,26 @@ func unmarshaler(to reflect.Type) decodeFunc {
 	case anySliceType:
 		return storing(parseJSONAs[[]any])
 	}
-	zero, pointer := zeroer(to), pointerMaker(to)
+	zero, node := zeroer(to), compileJSON(to, map[reflect.Type]*jsonNode{})
 	holdsNull := to.Kind() == reflect.Slice || to.Kind() == reflect.Map || has[json.Unmarshaler](to) && to != timeType && !isBig(to)
-	holdsAny := containsInterface(to, map[reflect.Type]bool{})
 	return func(doc []byte, dst addr) error {
 		if !holdsNull && string(bytes.TrimSpace(doc)) == "null" {
 			return errors.New("it is JSON null; use a pointer")
 		}
-		zero(dst)
+		if zero(dst); node.kind != reflect.Invalid {
+			if node.decode(doc, dst) {
+				return nil
+			}
+			zero(dst)
+		}
+		return node.standard(doc, dst)
+	}
+}
+
+// standardUnmarshaler is json.Unmarshal, but for numbers that float64 would change.
+func standardUnmarshaler(to reflect.Type) decodeFunc {
+	pointer, holdsAny := pointerMaker(to), containsInterface(to, map[reflect.Type]bool{})
+	return func(doc []byte, dst addr) error {
 		if !holdsAny || !hasInexactNumber(doc) || !json.Valid(doc) {
 			return json.Unmarshal(doc, pointer(dst))
 		}
@@ -107,10 +120,36 @@ func jsonEncoder(from reflect.Type) encoder {
 	}
 	pointer := pointerMaker(from)
 	return encoder{encode: nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
-		doc, err := json.Marshal(pointer(src))
+		w := jsonWriters.Get().(*jsonWriter)
+		w.buf = dst
+		err := w.encoder.Encode(pointer(src))
+		out := w.buf
+		w.buf = nil
+		jsonWriters.Put(w)
+		if err == nil {
+			return out[:len(out)-1], nil // without Encode's newline
+		}
 		if _, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
 			err = errors.New("it holds NaN, an infinity or a cycle, which JSON cannot")
 		}
-		return append(dst, doc...), err
+		return nil, err
 	})}
 }
+
+// A jsonWriter marshals onto the end of a buffer, with no allocation.
+type jsonWriter struct {
+	buf     []byte
+	encoder *json.Encoder
+}
+
+func (w *jsonWriter) Write(b []byte) (int, error) {
+	w.buf = append(w.buf, b...)
+	return len(b), nil
+}
+
+var jsonWriters = sync.Pool{New: func() any {
+	w := new(jsonWriter)
+	w.encoder = json.NewEncoder(w)
+	w.encoder.SetEscapeHTML(false)
+	return w
+}}

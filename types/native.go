@@ -2,7 +2,6 @@ package types
 
 import (
 	"reflect"
-	"time"
 )
 
 // A native is a Go type that one kind of PostgreSQL type converts to and from
@@ -72,7 +71,7 @@ func adapt[V, W any](c codec[V], from func(V) (W, error), to func(W) (V, error))
 // natives lists each kind's Go types, the most fitting first.
 var natives = [kindCount][]native{
 	kindDate:        instantNatives(dateCodec, opCall),
-	kindTimestamp:   instantNatives(timestampCodec, opCall),
+	kindTimestamp:   instantNatives(timestampCodec, opTimestamp),
 	kindTimestamptz: instantNatives(timestamptzCodec, opTimestamptz),
 	kindTime:        {adapt(clockCodec, clockDuration, durationClock).native(), adapt(clockCodec, clockTime, timeClock).native()},
 	kindTimetz:      {timetzCodec.native()},
@@ -92,16 +91,20 @@ var natives = [kindCount][]native{
 	kindPolygon:     {polygonCodec.native()},
 }
 
-// findNative also accepts a struct declared from a native, as in
-// "type Birthday time.Time".
+// findNative also accepts a struct that is declared from a native, as in
+// "type Birthday time.Time", or that embeds one and has nothing else.
 func findNative(k kind, t reflect.Type) *native {
 	for i := range natives[k] {
 		n := &natives[k][i]
-		if t == n.goType || t.Kind() == reflect.Struct && t.ConvertibleTo(n.goType) {
+		if t == n.goType || wraps(t, n.goType) {
 			return n
 		}
 	}
 	return nil
+}
+
+func wraps(t, inner reflect.Type) bool {
+	return t.Kind() == reflect.Struct && (t.ConvertibleTo(inner) || t.NumField() == 1 && t.Field(0).Anonymous && t.Field(0).Type == inner)
 }
 
 // nativeKind returns the kind that suits t best, if t is a native.
@@ -109,7 +112,7 @@ func nativeKind(t reflect.Type) kind {
 	switch t {
 	case timeType, reflect.TypeFor[TimeOrInfinity]():
 		return kindTimestamptz
-	case reflect.TypeFor[time.Duration]():
+	case durationType:
 		return kindInterval
 	}
 	for k := range natives {

@@ -145,7 +145,7 @@ func macaddrCodec(size int) codec[net.HardwareAddr] {
 			if len(src) != size {
 				return nil, errMalformed
 			}
-			return append(make([]byte, 0, size), src...), nil
+			return cloneBytes(src), nil
 		},
 		appendText:   func(dst []byte, a net.HardwareAddr) ([]byte, error) { return append(dst, a.String()...), check(a) },
 		appendBinary: func(dst []byte, a net.HardwareAddr) ([]byte, error) { return append(dst, a...), check(a) },

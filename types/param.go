@@ -33,6 +33,14 @@ func AppendValue(dst []byte, t *Type, arg any) (out []byte, f Format, null bool,
 		if out, ok := appendInteger(dst, t.kind, int64(v)); ok {
 			return out, Binary, false, nil
 		}
+	case int16:
+		if out, ok := appendInteger(dst, t.kind, int64(v)); ok {
+			return out, Binary, false, nil
+		}
+	case float32:
+		if t.kind == kindFloat4 {
+			return be.AppendUint32(dst, math.Float32bits(v)), Binary, false, nil
+		}
 	case float64:
 		if t.kind == kindFloat8 {
 			return be.AppendUint64(dst, math.Float64bits(v)), Binary, false, nil
@@ -52,7 +60,7 @@ func AppendValue(dst []byte, t *Type, arg any) (out []byte, f Format, null bool,
 			}
 		}
 	}
-	p := paramEncoderFor(t, reflect.TypeOf(arg))
+	p := paramEncoderFor(t, arg)
 	switch out, err = p.append(dst, p.best, arg); err {
 	case nil:
 		return out, p.best, false, nil
@@ -69,6 +77,9 @@ func appendInteger(dst []byte, k kind, n int64) (out []byte, ok bool) {
 	if k == kindInt4 && n == int64(int32(n)) {
 		return be.AppendUint32(dst, uint32(n)), true
 	}
+	if k == kindInt2 && n == int64(int16(n)) {
+		return be.AppendUint16(dst, uint16(n)), true
+	}
 	return dst, false
 }
 
@@ -77,7 +88,7 @@ func appendDynamic(dst []byte, t *Type, f Format, v any) ([]byte, error) {
 	if v == nil {
 		return nil, errNull
 	}
-	p := paramEncoderFor(t, reflect.TypeOf(v))
+	p := paramEncoderFor(t, v)
 	out, err := p.append(dst, f, v)
 	if err != nil && err != errNull {
 		err = encodeError(t, p.from, err)
@@ -93,10 +104,11 @@ type paramEncoder struct {
 	copies   bool // the interface's own copy of the value cannot be used
 }
 
-func paramEncoderFor(t *Type, from reflect.Type) *paramEncoder {
-	if p, ok := t.params.get(from); ok {
+func paramEncoderFor(t *Type, arg any) *paramEncoder {
+	if p, ok := t.params.get(typeWord(arg)); ok {
 		return p
 	}
+	from := reflect.TypeOf(arg)
 	p := &paramEncoder{from: from, copies: needsCopy(from)}
 	for f := range p.byFormat {
 		e := *encoderFor(t, from, Format(f))
@@ -108,7 +120,7 @@ func paramEncoderFor(t *Type, from reflect.Type) *paramEncoder {
 	if p.byFormat[Binary].err == nil {
 		p.best = Binary
 	}
-	t.params.put(from, p)
+	t.params.put(typeWord(arg), p)
 	return p
 }
 
@@ -121,7 +133,7 @@ func needsCopy(t reflect.Type) bool {
 	case k == reflect.Map || k == reflect.Func || k == reflect.Chan || k == reflect.UnsafePointer:
 		return true
 	case k == reflect.Struct || k == reflect.Array && !isByteArray(t):
-		return t.Size() == reflect.TypeFor[uintptr]().Size() || containsPointerMethods(t)
+		return t.Size() == reflect.TypeFor[uintptr]().Size() && !isSQLNull(t) || containsPointerMethods(t)
 	}
 	return hasPointerMethods(t)
 }

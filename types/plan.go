@@ -57,12 +57,13 @@ func PlanFor[T any](c *Columns) (*Plan[T], error) {
 	return p, nil
 }
 
-// rowStruct returns the struct of columns that t is or points to, or nil.
-func rowStruct(t reflect.Type) (row reflect.Type, indirect bool) {
+// rowStruct returns the struct that t is or points to, if its fields should take
+// that many columns. A struct with a Scan method is a value only for one column.
+func rowStruct(t reflect.Type, columns int) (row reflect.Type, indirect bool) {
 	if indirect = t.Kind() == reflect.Pointer; indirect {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct || isValue(t) {
+	if t.Kind() != reflect.Struct || !isRowShaped(t) || columns == 1 && isValue(t) {
 		return nil, false
 	}
 	return t, indirect
@@ -101,7 +102,7 @@ func (c *Columns) compile(r *rowDecoder, to reflect.Type) (decode decodeFunc, fo
 		decode, err = r.compile(choose)
 		return decode, formats, err
 	}
-	if row, indirect := rowStruct(to); row != nil {
+	if row, indirect := rowStruct(to, len(c.List)); row != nil {
 		fields, err := matchFields(row, c.List)
 		if err == nil {
 			r.to, r.fields = row, fields

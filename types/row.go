@@ -23,21 +23,23 @@ type rowDecoder struct {
 
 // A decodeStep decodes one column.
 type decodeStep struct {
-	op     opcode
-	offset uintptr
+	op            opcode
+	clearsPointer bool // NULL is a nil pointer
+	oid           uint32
+	offset        uintptr
 	*decoder
 	via *structs.Field // the pointer that offset counts from, if any
 }
 
 // add appends the step for the next column.
 func (r *rowDecoder) add(d *decoder, offset uintptr, field *structs.Field) error {
-	step := decodeStep{op: d.op, offset: offset, decoder: d}
+	step := decodeStep{op: d.op, clearsPointer: d.to.Kind() == reflect.Pointer, oid: r.columns[len(r.steps)].Type.OID, offset: offset, decoder: d}
 	if field != nil && field.NullZero {
 		step.decoder = new(*d)
 		step.null = nullAsZero(d.to)
 	}
 	if field != nil && field.Via != nil {
-		step.op, step.via = opCall, field.Via
+		step.op, step.clearsPointer, step.via = opCall, false, field.Via
 		outermost := field.Via
 		for outermost.Via != nil {
 			outermost = outermost.Via
@@ -46,7 +48,7 @@ func (r *rowDecoder) add(d *decoder, offset uintptr, field *structs.Field) error
 			r.pointers = append(r.pointers, outermost.Offset)
 		}
 	}
-	if step.op == opString || step.op == opStringPointer {
+	if step.op.isString() {
 		r.lastString = len(r.steps)
 	}
 	r.steps = append(r.steps, step)
@@ -64,18 +66,23 @@ func (r *rowDecoder) explain(i int, err error) error {
 	return fmt.Errorf("%s %q: %w", r.noun, r.columns[i].Name, err)
 }
 
-// decode is the loop that every row goes through. A value of the wrong length
-// leaves its shortcut for the decoder, which reports it.
+// decode is the loop that every row goes through.
 func (r *rowDecoder) decode(packed []byte, base addr) error {
 	for _, offset := range r.pointers {
 		*at[addr](base.plus(offset)) = addr{}
 	}
 	var slab stringSlab
 	rest, nestedNulls := packed, false
-	for i := range r.steps {
+	for i := 0; i < len(r.steps); i++ {
 		step := &r.steps[i]
+		if step.op.isFixed() {
+			if i, rest = r.decodeFixed(i, rest, base); i == len(r.steps) {
+				break
+			}
+			step = &r.steps[i]
+		}
 		if r.typed {
-			if len(rest) < 4 || be.Uint32(rest) != r.columns[i].Type.OID {
+			if len(rest) < 4 || be.Uint32(rest) != step.oid {
 				return ErrStale
 			}
 			rest = rest[4:]
@@ -85,41 +92,15 @@ func (r *rowDecoder) decode(packed []byte, base addr) error {
 			return errMalformed
 		}
 		rest = after
-		switch step.op {
-		case op64:
-			if len(src) == 8 {
-				*at[uint64](base.plus(step.offset)) = be.Uint64(src)
-				continue
-			}
-		case op32:
-			if len(src) == 4 {
-				*at[uint32](base.plus(step.offset)) = be.Uint32(src)
-				continue
-			}
-		case op32In64:
-			if len(src) == 4 {
-				*at[int64](base.plus(step.offset)) = int64(int32(be.Uint32(src)))
-				continue
-			}
-		case opBool:
-			if len(src) == 1 && src[0] <= 1 {
-				*at[bool](base.plus(step.offset)) = src[0] == 1
-				continue
-			}
-		case opUUID:
-			if len(src) == 16 {
-				*at[[16]byte](base.plus(step.offset)) = [16]byte(src)
-				continue
-			}
-		case opTimestamptz:
-			if seconds, nanos, err := readInstant(src); err == nil {
-				*at[time.Time](base.plus(step.offset)) = inResultLocation(time.Unix(seconds, nanos))
-				continue
-			}
-		case opString, opStringPointer:
-			if src == nil || len(src) > maxShortString {
-				break
-			}
+		var err error
+		switch {
+		case src == nil && step.clearsPointer:
+			*at[addr](base.plus(step.offset)) = addr{}
+		case src == nil && step.via != nil:
+			nestedNulls = true
+		case src == nil:
+			err = step.decodeNull(base.plus(step.offset))
+		case step.op.isString() && len(src) <= maxShortString:
 			if len(src) > len(slab.free) {
 				slab.free = make([]byte, len(src)+r.stringsAhead(i+1, rest))
 			}
@@ -128,16 +109,10 @@ func (r *rowDecoder) decode(packed []byte, base addr) error {
 			} else {
 				*at[*string](base.plus(step.offset)) = new(slab.take(src))
 			}
-			continue
-		}
-		var err error
-		switch {
-		case step.via == nil:
-			err = step.decode(src, base.plus(step.offset))
-		case src == nil:
-			nestedNulls = true
-		default:
+		case step.via != nil:
 			err = step.value(src, allocateVia(base, step.via).plus(step.offset))
+		default:
+			err = step.value(src, base.plus(step.offset))
 		}
 		if err != nil {
 			return r.explain(i, err)
@@ -150,6 +125,44 @@ func (r *rowDecoder) decode(packed []byte, base addr) error {
 		return r.decodeNestedNulls(packed, base)
 	}
 	return nil
+}
+
+// decodeFixed decodes values of fixed width from step i on, and stops at anything
+// else, a NULL or a fault included. It makes no calls, so it stays in registers.
+func (r *rowDecoder) decodeFixed(i int, packed []byte, base addr) (next int, rest []byte) {
+	for steps := r.steps; i < len(steps); i++ {
+		step, v := &steps[i], packed
+		if r.typed {
+			if len(v) < 4 || be.Uint32(v) != step.oid {
+				break
+			}
+			v = v[4:]
+		}
+		if len(v) < 5 {
+			break
+		}
+		switch op, size := step.op, be.Uint32(v); {
+		case op == op64 && size == 8 && len(v) >= 12:
+			*at[uint64](base.plus(step.offset)), packed = be.Uint64(v[4:12]), v[12:]
+		case op == op32 && size == 4 && len(v) >= 8:
+			*at[uint32](base.plus(step.offset)), packed = be.Uint32(v[4:8]), v[8:]
+		case op == opBool && size == 1 && v[4] <= 1:
+			*at[bool](base.plus(step.offset)), packed = v[4] == 1, v[5:]
+		case op == op32In64 && size == 4 && len(v) >= 8:
+			*at[int64](base.plus(step.offset)), packed = int64(int32(be.Uint32(v[4:8]))), v[8:]
+		case op == opUUID && size == 16 && len(v) >= 20:
+			*at[[16]byte](base.plus(step.offset)), packed = [16]byte(v[4:20]), v[20:]
+		case op == op16 && size == 2 && len(v) >= 6:
+			*at[uint16](base.plus(step.offset)), packed = be.Uint16(v[4:6]), v[6:]
+		case op == opTimestamptz && size == 8 && len(v) >= 12 && isFiniteInstant(v[4:12]):
+			*at[time.Time](base.plus(step.offset)), packed = instant(v[4:12]).In(resultLocation()), v[12:]
+		case op == opTimestamp && size == 8 && len(v) >= 12 && isFiniteInstant(v[4:12]):
+			*at[time.Time](base.plus(step.offset)), packed = instant(v[4:12]).UTC(), v[12:]
+		default:
+			return i, packed
+		}
+	}
+	return i, packed
 }
 
 // skipOID steps over the OID that comes before a value, if there is one.
@@ -165,7 +178,7 @@ func (r *rowDecoder) stringsAhead(i int, packed []byte) (total int) {
 	for ; i <= r.lastString; i++ {
 		var src []byte
 		src, packed, _ = nextValue(r.skipOID(packed))
-		if op := r.steps[i].op; (op == opString || op == opStringPointer) && len(src) <= maxShortString {
+		if r.steps[i].op.isString() && len(src) <= maxShortString {
 			if total+len(src) > maxSlab-maxShortString {
 				break
 			}
@@ -218,7 +231,10 @@ func followVia(base addr, via *structs.Field) addr {
 
 // isRowShaped reports whether t can hold several columns.
 func isRowShaped(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !isValue(t) || isAnySlice(t) || isAnyMap(t)
+	if t.Kind() != reflect.Struct {
+		return isAnySlice(t) || isAnyMap(t)
+	}
+	return t.NumField() == 0 || hasExportedField(t) && !isRange(t) && !isSQLNull(t) && !wraps(t, timeType)
 }
 
 // matchFields returns the field of the struct t for each column, and needs a column

@@ -56,9 +56,14 @@ func (v textView) own(src []byte) ([]byte, error) {
 	if v.fresh || err != nil {
 		return text, err
 	}
-	owned := make([]byte, len(text))
-	copy(owned, text)
-	return owned, nil
+	return cloneBytes(text), nil
+}
+
+// cloneBytes is faster than bytes.Clone, and never returns nil.
+func cloneBytes(b []byte) []byte {
+	clone := make([]byte, len(b))
+	copy(clone, b)
+	return clone
 }
 
 func (v textView) string(src []byte) (string, error) {
@@ -97,6 +102,11 @@ func textDecoder(t *Type, to reflect.Type, f Format) decoder {
 			}
 			zero(dst)
 			return pointer(dst).(encoding.TextUnmarshaler).UnmarshalText(text)
+		}
+	case isBytes(to) && view.read == nil:
+		d.value = func(src []byte, dst addr) error {
+			*at[[]byte](dst) = cloneBytes(src)
+			return nil
 		}
 	case isBytes(to):
 		d.value = storing(view.own)

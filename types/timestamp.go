@@ -21,11 +21,11 @@ var location atomic.Pointer[time.Location]
 // timestamp has no zone and is always read in UTC.
 func SetLocation(loc *time.Location) { location.Store(loc) }
 
-func inResultLocation(t time.Time) time.Time {
+func resultLocation() *time.Location {
 	if loc := location.Load(); loc != nil {
-		return t.In(loc)
+		return loc
 	}
-	return t.UTC()
+	return time.UTC
 }
 
 // Instants in seconds since 1970.
@@ -33,7 +33,7 @@ const (
 	epoch         = 946684800       // 2000-01-01, from which the server counts
 	firstInstant  = -210866803200   // 4714-11-24 BC
 	timestampEnd  = 9224318016000   // 294277-01-01
-	dateEnd       = 185331706992000 // 5874898-01-01
+	dateEnd       = 185331707078400 // 5874898-01-01
 	secondsPerDay = 24 * 60 * 60
 )
 
@@ -113,28 +113,30 @@ func infinitySign(src []byte) int {
 	return 1
 }
 
-func readInstant(src []byte) (seconds, nanos int64, err error) {
-	if len(src) != 8 {
-		return 0, 0, errMalformed
-	}
+func isFiniteInstant(src []byte) bool {
 	micros := int64(be.Uint64(src))
-	if micros < (firstInstant-epoch)*microsPerSecond || micros >= (timestampEnd-epoch)*microsPerSecond {
-		if micros == math.MaxInt64 || micros == math.MinInt64 {
-			return 0, 0, errInfinite
-		}
-		return 0, 0, errMalformed
-	}
-	return micros/microsPerSecond + epoch, micros % microsPerSecond * 1000, nil
+	return micros >= (firstInstant-epoch)*microsPerSecond && micros < (timestampEnd-epoch)*microsPerSecond
+}
+
+// instant counts from the first instant, so that nothing is negative.
+func instant(src []byte) time.Time {
+	micros := be.Uint64(src) + (epoch-firstInstant)*microsPerSecond
+	return time.Unix(int64(micros/microsPerSecond)+firstInstant, int64(micros%microsPerSecond*1000))
 }
 
 func readTimestamp(src []byte) (time.Time, error) {
-	seconds, nanos, err := readInstant(src)
-	return time.Unix(seconds, nanos).UTC(), err
+	switch {
+	case len(src) == 8 && isFiniteInstant(src):
+		return instant(src).UTC(), nil
+	case string(src) == plusInfinity8 || string(src) == minusInfinity8:
+		return time.Time{}, errInfinite
+	}
+	return time.Time{}, errMalformed
 }
 
 func readTimestamptz(src []byte) (time.Time, error) {
-	seconds, nanos, err := readInstant(src)
-	return inResultLocation(time.Unix(seconds, nanos)), err
+	t, err := readTimestamp(src)
+	return t.In(resultLocation()), err
 }
 
 func readDate(src []byte) (time.Time, error) {
@@ -245,5 +247,5 @@ func readWallText(src []byte) (time.Time, error) {
 
 func readTimestamptzText(src []byte) (time.Time, error) {
 	t, err := readWallText(src)
-	return inResultLocation(t), err
+	return t.In(resultLocation()), err
 }

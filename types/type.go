@@ -7,7 +7,6 @@
 package types
 
 import (
-	"reflect"
 	"strconv"
 )
 
@@ -28,6 +27,7 @@ const (
 	kindOther               // known to have nothing but text that we can use
 	kindText
 	kindEnum
+	kindChar
 	kindBool
 	kindInt2
 	kindInt4
@@ -88,7 +88,7 @@ type Type struct {
 	shape
 	decoders memo[decoderKey, *decoder]
 	encoders memo[encoderKey, *encoder]
-	params   memo[reflect.Type, *paramEncoder]
+	params   memo[addr, *paramEncoder] // by typeWord
 }
 
 // A shape is what a domain shares with its base type.

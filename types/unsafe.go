@@ -36,6 +36,9 @@ type emptyInterface struct{ typ, data unsafe.Pointer }
 // must not be written to.
 func boxed(v any) addr { return addr{(*emptyInterface)(unsafe.Pointer(&v)).data} }
 
+// typeWord identifies v's type, and compares faster than a reflect.Type.
+func typeWord(v any) addr { return addr{(*emptyInterface)(unsafe.Pointer(&v)).typ} }
+
 // pointerMaker returns a function that gives the *t for an address. It spares
 // each value the type look-up in reflect.NewAt.
 func pointerMaker(t reflect.Type) func(addr) any {

@@ -159,8 +159,9 @@ func (l *Layout) shadowed(f *Field) bool {
 	if f.depth == 1 || f.hidden {
 		return false
 	}
-	return slices.ContainsFunc(l.byName[string(appendFolded(nil, f.prefix+f.name))], func(c candidate) bool {
-		return c.field.depth < f.depth && c.field.prefix == f.prefix && c.field.name == f.name
+	key := string(appendFolded(nil, f.prefix+f.name))
+	return slices.ContainsFunc(l.byName[key], func(c candidate) bool {
+		return c.field.depth < f.depth && string(appendFolded(nil, c.field.prefix+c.field.name)) == key
 	})
 }
 
