@@ -1,0 +1,130 @@
+package conn_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pglean/pglean"
+	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/internal/faultproxy"
+	"github.com/pglean/pglean/internal/pgtest"
+)
+
+func TestBatch(t *testing.T) {
+	bothCaches(t, func(t *testing.T, url string) {
+		proxy := faultproxy.New(t, url)
+		c := withTable(t, proxy.URL())
+		var b pglean.Batch
+		var count int
+		var all []int
+		b.Exec("delete from t")
+		b.Exec("insert into t values ($1)", 1)
+		b.Exec("insert into t values ($1)", 2)
+		pglean.QueueOne(&b, &count, "select count(*) from t")
+		pglean.QueueAll(&b, &all, "select n from t where n > $1 order by n", 0)
+		run := func() { check.OK(t, b.Run(t.Context(), c)) }
+		check.Equal(t, roundTrips(proxy, run), 2)
+		check.Equal(t, roundTrips(proxy, run), 1)
+		check.Equal(t, append(all, count, int(b.Tag(0).Rows), b.Len()), []int{1, 2, 2, 2, 5})
+
+		check.Exec(t, check.Conn(t, url), "alter table t alter n type int8")
+		run()
+		check.Equal(t, all, []int{1, 2})
+	})
+}
+
+func TestBatchParsesInOrder(t *testing.T) {
+	for _, cache := range []string{"0", "1", "256"} {
+		c := check.Conn(t, pgtest.URL(t)+"&statement_cache="+cache)
+		var b pglean.Batch
+		var before, after map[string]any
+		b.Exec("create type mood as enum ('ok')")
+		b.Exec("create table t (m mood)")
+		b.Exec("insert into t values ($1)", "ok")
+		pglean.QueueOne(&b, &before, "select * from t")
+		b.Exec("alter table t add note text default 'x'")
+		pglean.QueueOne(&b, &after, "select * from t")
+		check.OK(t, c.Tx(t.Context(), func(tx *pglean.Tx) error { return b.Run(t.Context(), tx) }))
+		check.Equal(t, []map[string]any{before, after}, []map[string]any{{"m": "ok"}, {"m": "ok", "note": "x"}})
+	}
+}
+
+func TestBatchIsAtomic(t *testing.T) {
+	c := withTable(t, pgtest.URL(t))
+	for _, tt := range []struct {
+		sql  string
+		arg  any
+		says string
+	}{
+		{"insert into t values ($1)", 1, "23505"},
+		{"insert into missing values ($1)", 1, "42P01"},
+		{"insert into t select $1::int", 1.5, "parameter $1"},
+		{"select pg_sleep($1)", 600, "deadline"},
+	} {
+		for range 2 { // unknown, then cached
+			var b pglean.Batch
+			b.Exec("set local work_mem = '5MB'")
+			b.Exec("insert into t values ($1)", 1)
+			b.Exec(tt.sql, tt.arg)
+			b.Exec("insert into t values ($1) /* last */", 2)
+			ctx := t.Context()
+			if tt.says == "deadline" {
+				ctx = check.Within(t, 100*time.Millisecond)
+			}
+			err := b.Run(ctx, c)
+			check.Says(t, err, tt.says)
+			if failed, ok := errors.AsType[*pglean.BatchError](err); tt.says != "deadline" && (!ok || failed.Index != 2) {
+				t.Fatalf("%v blames the wrong statement", err)
+			}
+			check.Yields(t, c, "", contents)
+		}
+	}
+}
+
+func TestBatchReportsRowErrors(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t))
+	var b pglean.Batch
+	var first, second, third int
+	pglean.QueueOne(&b, &first, "select generate_series(1, 5)")
+	pglean.QueueOne(&b, &second, "select 1 where false")
+	pglean.QueueOne(&b, &third, "select 3")
+	err := b.Run(t.Context(), c)
+	check.Is(t, err, pglean.ErrTooManyRows)
+	check.Says(t, err, "statement 1")
+	check.Equal(t, []int{first, second, third}, []int{0, 0, 3})
+}
+
+func TestBatchCarriesCommit(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	c, ctx := withTable(t, proxy.URL()), t.Context()
+	commit := func(n int) error {
+		return c.Tx(ctx, func(tx *pglean.Tx) error {
+			var b pglean.Batch
+			b.Exec("insert into t values ($1)", n)
+			if err := b.Commit(ctx, tx); err != nil {
+				return err
+			}
+			check.Is(t, add(ctx, tx, 9), pglean.ErrClosed)
+			return nil
+		})
+	}
+	check.OK(t, commit(1))
+	check.Equal(t, roundTrips(proxy, func() { check.OK(t, commit(2)) }), 1)
+	check.Code(t, commit(2), "23505")
+	check.Yields(t, c, "1 2", contents)
+}
+
+func TestBatchLargeBothWays(t *testing.T) {
+	for _, mode := range []string{"disable", "require"} {
+		c := check.Conn(t, pgtest.URL(t)+"&sslmode="+mode)
+		var b pglean.Batch
+		value, got := strings.Repeat("x", 20_000), make([]string, 2000)
+		for i := range got {
+			pglean.QueueOne(&b, &got[i], "select $1::text", value)
+		}
+		check.OK(t, b.Run(t.Context(), c))
+		check.Equal(t, got[len(got)-1], value)
+	}
+}
