@@ -72,7 +72,9 @@ func BenchmarkCases(b *testing.B) {
 					b.ResetTimer()
 					got, err := l.runRound(b.Context(), c, run, limit{ops: b.N})
 					mustSucceed(b, err)
-					b.ReportAllocs()
+					if !math.IsNaN(got.allocs) {
+						b.ReportAllocs()
+					}
 					for unit, value := range map[string]float64{
 						"ns/op": 1e9 / got.perSecond, "p50-ns": got.p50, "p99-ns": got.p99,
 						"cpu-ns/op": got.cpu, "allocs/op": got.allocs, "B/op": got.bytes,

@@ -56,7 +56,7 @@ func tenants(count int) []contender {
 	openRegistry := func(s *site) (*pglean.Registry, error) {
 		nameTenants(s)
 		registry := pglean.NewRegistry(pglean.RegistryConfig{MaxPools: count, MaxConns: count * poolSize})
-		s.onClose(func() { registry.Close() })
+		s.onClose(func() { _ = registry.Close() })
 		return registry, nil
 	}
 	openMap := func(s *site) (*sync.Map, error) {

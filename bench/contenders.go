@@ -77,7 +77,7 @@ func leanPool(settings string) func(*site) (*pglean.Pool, error) {
 		}
 		db, err := pglean.OpenConfig(s.ctx, config)
 		if err == nil {
-			s.onClose(func() { db.Close() })
+			s.onClose(func() { _ = db.Close() })
 		}
 		return db, err
 	}

@@ -17,10 +17,11 @@ import (
 func pgbench(script string) contender {
 	return contender{"pgbench", func(s *site) (runner, error) {
 		// The program's rounds are counts, sized by the rate of the round before.
+		// Each begins on cold backends, so it is given four times as long.
 		perSecond := 1000.0
 		return func(ctx context.Context, c benchCase, until limit) (sample, error) {
 			callers := max(c.callers, 1)
-			ops := max(until.ops, int(perSecond*until.time.Seconds()))
+			ops := max(until.ops, int(4*perSecond*until.time.Seconds()))
 			each := max(ops/callers, 2)
 			// A run of one transaction each shows what starting and connecting cost.
 			_, overhead, err := runPgbench(ctx, s.url, script, callers, 1)

@@ -67,7 +67,7 @@ func costCell(ours, peer float64, format func(float64) string) string {
 	switch {
 	case math.IsNaN(peer):
 		return format(ours) + " / -"
-	case ours == 0:
+	case ours == 0 || peer == 0:
 		return format(ours) + " / " + format(peer)
 	}
 	return fmt.Sprintf("%s / %s (%s)", format(ours), format(peer), formatRatio(peer/ours))

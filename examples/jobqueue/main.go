@@ -52,7 +52,7 @@ func run(ctx context.Context, url string, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 
 	_, err = db.Exec(ctx, "create schema "+name+` create table jobs (
 		id   bigint generated always as identity primary key,
