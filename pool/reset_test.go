@@ -1,0 +1,106 @@
+package pool_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pglean/pglean"
+	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/internal/faultproxy"
+	"github.com/pglean/pglean/internal/pgtest"
+)
+
+const sessionState = `select concat_ws(' ', current_user, session_user, current_setting('work_mem'), current_setting('search_path'),
+	current_setting('transaction_read_only'), current_setting('transaction_isolation'), current_setting('client_encoding'),
+	nullif(current_setting('app.tenant', true), ''), to_regclass('pg_temp.scratch'),
+	(select count(*) from pg_cursors where name <> ''), (select count(*) from pg_listening_channels()),
+	(select count(*) from pg_locks where locktype = 'advisory' and pid = pg_backend_pid()),
+	(select count(*) from pg_prepared_statements where from_sql), (select count(*) from written))`
+
+func TestBorrowerNeverSeesAnothersSession(t *testing.T) {
+	for _, extra := range []string{"", "&statement_cache=0"} {
+		url := pgtest.URL(t)
+		check.Exec(t, check.Conn(t, url), `create table written (n int); create sequence s;
+			create function hide(sql text) returns void language plpgsql as $$ begin execute sql; end $$`)
+		db := check.Pool(t, url+"&pool_size=1&search_path=public&work_mem=7MB"+extra)
+		clean, pid := check.One[string](t, db, sessionState), check.PID(t, db)
+		for _, mess := range []string{
+			"set role pg_monitor", "set session authorization pg_monitor",
+			"set work_mem = '9MB'", "set search_path = nowhere", "set client_encoding = latin1", "set statement_timeout = 1",
+			"set session characteristics as transaction isolation level serializable, read only, deferrable",
+			"select set_config('app.tenant', '7', false)", "create temp table scratch ()",
+			"declare c cursor with hold for select 1", "listen news", "select pg_advisory_lock(1)",
+			"prepare p as select 1", "do $$ begin execute 'prepare p as select 1'; end $$", `select hide('prepare "P q" as select 1')`,
+			"deallocate all", "select hide('deallocate all')", "discard all",
+			"begin; insert into written values (1)", "begin; set local work_mem = '9MB'; select 1/0",
+		} {
+			for _, next := range []string{"select 1", "select 1/0", "vacuum written"} {
+				_ = db.Use(t.Context(), func(c *pglean.Conn) error { return check.Err(c.Exec(t.Context(), mess)) })
+				check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+					if _, err := c.Exec(t.Context(), next); (err != nil) != (next == "select 1/0") {
+						t.Errorf("%s after %s: %v", next, mess, err)
+					}
+					if got := check.One[string](t, c, sessionState); got != clean {
+						t.Errorf("after %s the session is\n%s, not\n%s", mess, got, clean)
+					}
+					return nil
+				}))
+			}
+		}
+		check.Exec(t, db, "select nextval('s')")
+		check.Code(t, check.Err(db.Exec(t.Context(), "select lastval()")), "55000")
+		check.Says(t, check.Err(db.Exec(t.Context(), "begin")), "use Tx")
+		check.Equal(t, check.PID(t, db), pid)
+	}
+}
+
+func TestTemporaryTablesDoNotShareParameterTypes(t *testing.T) {
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1")
+	for kind, want := range map[string]string{"int": "7", "text": "007"} {
+		check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+			check.Exec(t, c, "create temp table scratch (v "+kind+")")
+			check.Yields(t, c, want, "insert into scratch values ($1) returning v::text", "007")
+			return nil
+		}))
+	}
+}
+
+func TestResetCostsNoRoundTripAndKeepsStatements(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	db := check.Pool(t, proxy.URL()+"&pool_size=1")
+	const query = "select set_config('app.n', $1, false)"
+	for range 10 {
+		check.Exec(t, db, query, "1")
+	}
+	// A pause between two calls lets a reset go alone, so look for a run with none.
+	check.Eventually(t, "five calls take five round trips", func() bool {
+		proxy.Reset()
+		for range 5 {
+			check.Exec(t, db, query, "1")
+		}
+		return proxy.Stats().RoundTrips == 5 && !strings.Contains(string(proxy.Sent()), "set_config")
+	})
+}
+
+func TestLocksAreLetGoWithoutTraffic(t *testing.T) {
+	url := pgtest.URL(t)
+	db, admin := check.Pool(t, url+"&pool_size=1"), check.Conn(t, url)
+	for _, nextBorrowers := range []int{0, 1} {
+		check.Exec(t, db, "select pg_advisory_lock(1)")
+		release := occupy(t, db, nextBorrowers)
+		check.Exec(t, admin, "select pg_advisory_xact_lock(1)")
+		release()
+	}
+}
+
+func TestWithoutResetSettingsStay(t *testing.T) {
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1&pool_reset=false")
+	check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+		for _, sql := range []string{"set work_mem = '9MB'", "prepare p as select 1", "listen news", "begin", "create table t ()"} {
+			check.Exec(t, c, sql)
+		}
+		return nil
+	}))
+	check.Yields(t, db, "9MB 0", "select concat_ws(' ', current_setting('work_mem'), (select count(*) from pg_listening_channels()), to_regclass('t'))")
+	check.Exec(t, db, "execute p")
+}
