@@ -171,7 +171,7 @@ func (c *Config) checkRequireAuth() error {
 		case !slices.Contains(known, method):
 			return fmt.Errorf("require_auth must list methods out of %s", strings.Join(known, ", "))
 		case negated != (c.RequireAuth[0] == '!'):
-			return errors.New("require_auth cannot mix methods with and without !")
+			return errors.New("require_auth cannot mix negated methods with others")
 		case seen[method]:
 			return fmt.Errorf("require_auth lists %s twice", method)
 		}

@@ -40,7 +40,8 @@ func FuzzConnStringSecrets(f *testing.F) {
 	// Text that spells out another key and its value is no longer a password.
 	anotherKey := regexp.MustCompile(`(?s)[\s\v&?'].*=|'[\s\v]`)
 	f.Fuzz(func(t *testing.T, before, after string) {
-		if anotherKey.MatchString(before) || strings.ContainsAny(before+after, "_.") || strings.Contains(strings.ToLower(before), "ssl") {
+		if anotherKey.MatchString(before) || anotherKey.MatchString(after) ||
+			strings.ContainsAny(before+after, "_.") || strings.Contains(strings.ToLower(before), "ssl") {
 			t.Skip()
 		}
 		password := before + marker + after

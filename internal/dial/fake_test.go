@@ -209,4 +209,3 @@ func TestSilenceIsBounded(t *testing.T) {
 		})
 	}
 }
-

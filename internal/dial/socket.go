@@ -134,7 +134,7 @@ func (s *socket) secure(use encryption) error {
 			return err
 		}
 		if !offered {
-			return errors.New("the server does not offer TLS, which the config requires")
+			return errors.New("the server does not offer TLS")
 		}
 	}
 	config, err := s.tlsConfig()

@@ -2,6 +2,7 @@ package dial
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +12,6 @@ import (
 	"math/big"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -167,11 +167,17 @@ func TestClientCertificates(t *testing.T) {
 	url := bare + "&sslcert=" + pair.CertFile + "&sslkey="
 	open := tempFile(t, key)
 	check(t, os.Chmod(open, 0o644))
-	encrypt := func(args ...string) string {
-		return tempFile(t, must(exec.Command("openssl", append(args, "-in", pair.KeyFile, "-passout", "pass:sesame")...).Output()))
+	// OpenSSL encrypted one throwaway key in each of these ways, under "sesame".
+	sealed := func(name string) []byte { return must(os.ReadFile("testdata/" + name + ".key")) }
+	opened, _ := pem.Decode(must(plainKey(sealed("aes"), "sesame")))
+	public := must(x509.ParsePKCS8PrivateKey(opened.Bytes)).(crypto.Signer).Public()
+	sealedCert := tempFile(t, pem.EncodeToMemory(&pem.Block{
+		Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, pair.Cert, s.CA.Cert, public, s.CA.Key)),
+	}))
+	encrypted := func(name, password string) string {
+		return bare + "&sslcert=" + sealedCert + "&sslkey=" + tempFile(t, sealed(name)) + "&sslpassword=" + password
 	}
 	block, _ := pem.Decode(key)
-	modern, legacy := encrypt("pkcs8", "-topk8"), encrypt("ec", "-aes128")
 	wantOutcomes(t, map[string]outcome{
 		"files":            {url + pair.KeyFile + "&sslcertmode=require", "tls"},
 		"none":             {bare, "28000"},
@@ -181,12 +187,12 @@ func TestClientCertificates(t *testing.T) {
 		"another's key":    {url + stranger.KeyFile, "does not match"},
 		"open key":         {url + open, "chmod"},
 		"DER key":          {url + tempFile(t, block.Bytes), "tls"},
-		"PKCS 8":           {url + modern + "&sslpassword=sesame", "tls"},
-		"PKCS 8, 3DES":     {url + encrypt("pkcs8", "-topk8", "-v2", "des3", "-v2prf", "hmacWithSHA1") + "&sslpassword=sesame", "tls"},
-		"PKCS 8, wrong":    {url + modern + "&sslpassword=x", "sslpassword"},
-		"PKCS 8, scrypt":   {url + encrypt("pkcs8", "-topk8", "-scrypt") + "&sslpassword=sesame", "not supported"},
-		"legacy":           {url + legacy + "&sslpassword=sesame", "tls"},
-		"legacy, unopened": {url + legacy, "sslpassword"},
+		"PKCS 8":           {encrypted("aes", "sesame"), "tls"},
+		"PKCS 8, 3DES":     {encrypted("3des", "sesame"), "tls"},
+		"PKCS 8, wrong":    {encrypted("aes", "x"), "sslpassword"},
+		"PKCS 8, scrypt":   {encrypted("scrypt", "sesame"), "not supported"},
+		"legacy":           {encrypted("legacy", "sesame"), "tls"},
+		"legacy, unopened": {encrypted("legacy", ""), "sslpassword"},
 	})
 	t.Run("inline", func(t *testing.T) {
 		wantOutcome(t, newDialer(t, bare, func(c *conninfo.Config) { c.SSLCert, c.SSLKey = string(cert), conninfo.Secret(key) }), "tls")
