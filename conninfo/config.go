@@ -47,8 +47,8 @@ type Config struct {
 	Settings []Setting
 
 	PoolSize        int
-	PoolMinSize     int // -1 means PoolSize
-	PoolWait        time.Duration
+	PoolMinSize     int           // -1 means PoolSize
+	PoolWait        time.Duration // zero means no wait
 	PoolMaxLifetime time.Duration
 	PoolMaxIdleTime time.Duration // connections above PoolMinSize close after it
 	PoolIdleCheck   time.Duration
