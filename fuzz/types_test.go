@@ -98,6 +98,14 @@ var sameValues = cmp.Options{
 	cmp.Comparer(func(a, b *big.Rat) bool { return a.Cmp(b) == 0 }),
 }
 
+// diffValues spares the fuzzer cmp's cost where it can.
+func diffValues(a, b any) string {
+	if reflect.DeepEqual(a, b) {
+		return ""
+	}
+	return cmp.Diff(a, b, sameValues)
+}
+
 // checkValue decodes src and, if that works, checks that the value shares nothing
 // with src and comes back the same from its own encoding.
 func checkValue(t *testing.T, c valueCase, format types.Format, src []byte) {
@@ -114,7 +122,7 @@ func checkValue(t *testing.T, c valueCase, format types.Format, src []byte) {
 		t.Fatal(err)
 	}
 	value := first.Elem().Interface()
-	if diff := cmp.Diff(again.Elem().Interface(), value, sameValues); diff != "" {
+	if diff := diffValues(again.Elem().Interface(), value); diff != "" {
 		t.Fatalf("%v into %v shares its source:\n%s", c.pg, c.goType, diff)
 	}
 	encoded, format, null, err := types.AppendValue([]byte{}, c.pg, value)
@@ -131,7 +139,7 @@ func checkValue(t *testing.T, c valueCase, format types.Format, src []byte) {
 	if err := types.Decode(c.pg, format, encoded, again.Interface()); err != nil {
 		t.Fatalf("%q does not decode: %v", encoded, err)
 	}
-	if diff := cmp.Diff(value, again.Elem().Interface(), sameValues); diff != "" {
+	if diff := diffValues(value, again.Elem().Interface()); diff != "" {
 		t.Fatalf("%v and %v do not round-trip:\n%s", c.pg, c.goType, diff)
 	}
 }
@@ -210,6 +218,24 @@ func FuzzDecodeRow(f *testing.F) {
 	})
 }
 
+// roundNumbers turns each json.Number in v into a float64.
+func roundNumbers(v any) any {
+	switch v := v.(type) {
+	case json.Number:
+		rounded, _ := v.Float64()
+		return rounded
+	case []any:
+		for i := range v {
+			v[i] = roundNumbers(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = roundNumbers(v[key])
+		}
+	}
+	return v
+}
+
 // JSON decodes as with encoding/json, but for numbers that float64 would change.
 func FuzzDecodeJSON(f *testing.F) {
 	type inner struct {
@@ -228,7 +254,8 @@ func FuzzDecodeJSON(f *testing.F) {
 	}
 	f.Add([]byte(`{"name": "a\u00e9", "n": -5, "score": 1.5e3, "ok": true, "Items": [{"id": 1, "Tags": ["x", null]}], "other": {"a": [1]}}`))
 	f.Add([]byte(`{"Sizes": {"a": 1, "a": null}, "Next": {"Next": null, "N": 1, "Items": []}, "Skip": 1}`))
-	f.Add([]byte(` [0.1, -0, 9007199254740993, 1e400, "\ud800", {}] `))
+	f.Add([]byte(` [0.1, -0, 9007199254740993, "\ud800", {}] `))
+	f.Add([]byte(`1e400`))
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		if doc == nil || !utf8.Valid(doc) {
 			return
@@ -238,11 +265,7 @@ func FuzzDecodeJSON(f *testing.F) {
 		if (err == nil) != json.Valid(doc) {
 			t.Fatalf("err = %v, but json.Valid disagrees", err)
 		}
-		keptNumbers := cmp.FilterPath(func(p cmp.Path) bool {
-			_, v := p.Last().Values()
-			return v.IsValid() && v.Kind() == reflect.Interface && !v.IsNil() && v.Elem().Type() == reflect.TypeFor[json.Number]()
-		}, cmp.Ignore())
-		if json.Unmarshal(doc, &want) == nil && !cmp.Equal([]any{want}, []any{got}, keptNumbers) {
+		if json.Unmarshal(doc, &want) == nil && !reflect.DeepEqual(want, roundNumbers(got)) {
 			t.Fatalf("got %#v, want %#v", got, want)
 		}
 		var gotStruct, wantStruct *document
@@ -250,7 +273,7 @@ func FuzzDecodeJSON(f *testing.F) {
 		if wantErr := json.Unmarshal(doc, &wantStruct); (err == nil) != (wantErr == nil) && json.Valid(doc) {
 			t.Fatalf("err = %v, want %v", err, wantErr)
 		}
-		if diff := cmp.Diff(wantStruct, gotStruct); err == nil && diff != "" {
+		if diff := diffValues(wantStruct, gotStruct); err == nil && diff != "" {
 			t.Fatalf("struct (-want +got):\n%s", diff)
 		}
 	})

@@ -129,6 +129,16 @@ func TestDecodeText(t *testing.T) {
 			map[string]any{"a": json.Number("9007199254740993"), "b": []any{1.5, json.Number("0.1234567890123456789"), "é\n"}}},
 		{"json", `{"A": 9007199254740993}`, struct{ A any }{json.Number("9007199254740993")}},
 		{"json", `{"A": 1e400}`, struct{ A any }{json.Number("1e400")}},
+		{"json", `{"1": "2", "3": 9007199254740993}`, map[int]any{1: "2", 3: json.Number("9007199254740993")}},
+		{"json", `{"1": 2}`, map[int]any{1: 2.0}},
+		{"json", `{"F": 1.5, "G": -2e3, "B": true, "M": {"a": 1}, "x": [{"y": "z"}, null, 1]}`, struct {
+			F float32
+			G float64
+			B bool
+			M map[string]any
+		}{1.5, -2000, true, map[string]any{"a": 1.0}}},
+		{"record", `(1,)`, []any{"1", nil}},
+		{"float8", "0.1", big.NewRat(1, 10)},
 		{"json", `{"A": 5}`, struct{ A any }{5.0}},
 		{"json", `{"n": 1, "S": "a\n", "x": [{}]}`, pair{1, new("a\n")}},
 		{"json", `[{"N": 1}, {}, {}, {}, {"N": 5, "N": 6}]`, []pair{{N: 1}, {}, {}, {}, {N: 6}}},
@@ -275,6 +285,33 @@ func TestRecursiveGoTypesAreRefused(t *testing.T) {
 	cycle[0] = cycle
 	_, _, _, err := types.AppendValue(nil, pg("int4[]"), cycle)
 	fails(t, err, "cannot send")
+}
+
+func TestDriverDecoder(t *testing.T) {
+	for _, tt := range []struct {
+		typ, text, binary string
+		want              any
+	}{
+		{"bool", "t", "\x01", true},
+		{"int2", "-2", "\xff\xfe", int64(-2)},
+		{"oid", "4294967295", "\xff\xff\xff\xff", int64(math.MaxUint32)},
+		{"float4", "1.1", "\x3f\x8c\xcc\xcd", 1.1},
+		{"numeric", "1.50", "\x00\x02\x00\x00\x00\x00\x00\x02\x00\x01\x13\x88", "1.50"},
+		{"bytea", `\x00`, "\x00", []byte{0}},
+		{"jsonb", "{}", "\x01{}", []byte("{}")},
+		{"uuid", "01010101-0101-0101-0101-010101010101", strings.Repeat("\x01", 16), "01010101-0101-0101-0101-010101010101"},
+		{"date", "1999-12-31", "\xff\xff\xff\xff", utc(1999, 12, 31, 0, 0, 0, 0)},
+		{"date", "-infinity", "\x80\x00\x00\x00", "-infinity"},
+	} {
+		for format, src := range []string{tt.text, tt.binary} {
+			got, err := types.DriverDecoder(pg(tt.typ), types.Format(format))([]byte(src))
+			must(t, err)
+			same(t, tt.typ, tt.want, got)
+		}
+	}
+	same(t, "format of interval", types.Text, types.DriverFormat(pg("interval")))
+	_, err := types.DriverDecoder(pg("interval"), types.Binary)(make([]byte, 16))
+	fails(t, err, "text format")
 }
 
 func TestSetLocation(t *testing.T) {

@@ -187,6 +187,14 @@ func TestCopyPlan(t *testing.T) {
 	must(t, err)
 	same(t, "single value", string(dataRow(`{"A":1}`)), line)
 
+	type joined struct{ Owner *user }
+	_, line, err = copyRow("owner_id int2, owner_name text", false, nil, joined{&user{1, "a"}})
+	must(t, err)
+	same(t, "nested", string(dataRow("\x00\x01", "a")), line)
+	_, line, err = copyRow("owner_id int2, owner_name text", false, nil, joined{})
+	must(t, err)
+	same(t, "nil nested", string(dataRow(nil, nil)), line)
+
 	_, _, err = copyRow("id int4, note text", false, nil, item{})
 	fails(t, err, "field Price", "item")
 	_, _, err = copyRow("id int4, other text", true, nil, item{})

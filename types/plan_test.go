@@ -87,6 +87,10 @@ func TestStructs(t *testing.T) {
 	}
 	scans(t, overriding{user{Name: "a"}, "x"}, "id text, name text", "x", "a")
 
+	type Status struct{ Status string }
+	scans(t, struct{ Status }{Status{"a"}}, "status text", "a")
+	type User user
+	scans(t, struct{ User }{User{1, "a"}}, "user record", "(1,a)")
 	scans(t, address{"a", "b"}, "city text, street text", "a", "b")
 	scans(t, address{City: "scanned a"}, "city text", "a")
 

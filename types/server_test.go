@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -134,7 +135,12 @@ func TestChangedComposite(t *testing.T) {
 	gives(t, c, map[string]any{"a": int64(5), "b": nil}, query)
 	exec(t, c, "do $$ begin alter type pair alter attribute a type float8; end $$")
 	gives(t, c, map[string]any{"a": 5.0, "b": nil}, query)
-	exec(t, c, "do $$ begin alter type pair drop attribute b; end $$")
+	exec(t, c, "do $$ begin alter type pair add attribute c int; end $$")
+	gives(t, c, struct {
+		A    float64
+		B, C *string
+	}{A: 5}, query)
+	exec(t, c, "do $$ begin alter type pair drop attribute c; alter type pair drop attribute b; end $$")
 	gives(t, c, map[string]any{"a": 5.0}, query)
 }
 
@@ -181,6 +187,12 @@ func TestEdges(t *testing.T) {
 	gives(t, c, 'r', `select $1::"char"`, 'r')
 	refusedBy[string](t, c, "use string", `select $1::"char"`, 114)
 	gives(t, c, 1500*time.Millisecond, "select $1::interval", 1.5)
+	gives(t, c, "192.0.2.1", "select $1::inet", net.ParseIP("192.0.2.1"))
+	gives(t, c, "192.0.2.0/24", "select $1::cidr", &net.IPNet{IP: net.ParseIP("192.0.2.0"), Mask: net.CIDRMask(24, 32)})
+	gives(t, c, utc(0, 1, 1, 4, 5, 6, 7), "select $1::time", utc(1901, 2, 3, 4, 5, 6, 7))
+	gives(t, c, [2][2]float32{{1, -2}, {3, 4}}, "select $1::float8[]", [2][2]int8{{1, -2}, {3, 4}})
+	gives(t, c, 16777216.0, "select $1::float4", 16777217)
+	gives(t, c, -5.0, "select $1::int2", -5)
 	gives(t, c, "<a/>", "select $1::xml", "<a/>")
 	gives(t, c, "", "select pg_sleep(0)")
 }

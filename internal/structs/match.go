@@ -20,6 +20,7 @@ const (
 	rankOwn      = iota * 2 * maxDepth // "id" for ID, embedded or not
 	rankPrefixed                       // "author.id" or "author_id" for Author.ID
 	rankBare                           // "id" for Author.ID
+	rankWhole                          // "user" for an embedded User, which a composite or JSON can fill
 )
 
 func (l *Layout) addNames(f *Field) {
@@ -31,6 +32,10 @@ func (l *Layout) addNames(f *Field) {
 		if !slices.ContainsFunc(l.byName[key], func(c candidate) bool { return c.field == f }) {
 			l.byName[key] = append(l.byName[key], candidate{f, rank})
 		}
+	}
+	if f.embedded && f.inner != nil {
+		add(f.prefix+f.name, rankWhole+f.depth)
+		return
 	}
 	if f.prefix == "" {
 		add(f.name, rankOwn+f.depth)
@@ -161,7 +166,7 @@ func (l *Layout) shadowed(f *Field) bool {
 	}
 	key := string(appendFolded(nil, f.prefix+f.name))
 	return slices.ContainsFunc(l.byName[key], func(c candidate) bool {
-		return c.field.depth < f.depth && string(appendFolded(nil, c.field.prefix+c.field.name)) == key
+		return c.rank < rankWhole && c.field.depth < f.depth && string(appendFolded(nil, c.field.prefix+c.field.name)) == key
 	})
 }
 
