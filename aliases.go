@@ -2,6 +2,7 @@ package pglean
 
 import (
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/conninfo"
 	"github.com/pglean/pglean/pool"
 )
 
@@ -28,6 +29,13 @@ type (
 	Batch = conn.Batch
 	// Config is a parsed connection string and the settings that only code can give.
 	Config = conn.Config
+
+	// Setting is a session setting in a Config.
+	Setting = conninfo.Setting
+	// Host is a server in a Config.
+	Host = conninfo.Host
+	// Secret is a string that never prints, such as a Config's password.
+	Secret = conninfo.Secret
 
 	// Observer is handed each operation to run, so that it can trace or count it.
 	Observer = conn.Observer

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -199,7 +200,7 @@ func (s *Session) listenWhileWriting() error {
 // writeFailed prefers the server's last words to the broken pipe they led to.
 func (s *Session) writeFailed(err error) error {
 	if err != errSilence && err != errInterrupted {
-		if said := s.poll(); Code(said) != "" {
+		if said := s.poll(); sqlstate.Of(said) != "" {
 			return s.lose(said)
 		}
 	}

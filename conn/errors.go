@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/pglean/pglean/internal/dial"
-	"github.com/pglean/pglean/wire"
 )
 
 var (
@@ -38,14 +37,6 @@ func ContextError(ctx context.Context) error {
 		return cause
 	}
 	return fmt.Errorf("%w: %w", err, cause)
-}
-
-// Code returns the SQLSTATE of the server's error in err's chain, or "".
-func Code(err error) string {
-	if e, ok := errors.AsType[*wire.Error](err); ok {
-		return e.Code
-	}
-	return ""
 }
 
 // firstLine shortens a statement for a message or a log.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/types"
 	"github.com/pglean/pglean/wire"
 )
@@ -118,7 +119,7 @@ func (s *Session) RunGroup(reads []*Read, bound time.Duration) (stalled bool) {
 	if err == nil {
 		err = s.readGroup(reads)
 	}
-	if _ = s.finish(err); Code(err) == codeUnknownStatement {
+	if _ = s.finish(err); sqlstate.Of(err) == sqlstate.InvalidSQLStatementName {
 		s.server.statements.forgetAll()
 	}
 	return s.call.abandoned

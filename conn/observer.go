@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/pglean/pglean/sqlstate"
 )
 
 // An Observer is handed each operation and runs it, so that it can put a span
@@ -82,7 +84,7 @@ func logged(log *slog.Logger, kind OperationKind, sql string, run func(context.C
 		// The error's text stays out: the server's can quote a parameter.
 		attrs := []slog.Attr{slog.String("sql", firstLine(sql)), slog.Duration("duration", time.Since(start)), slog.Int64("rows", tag.Rows)}
 		if err != nil {
-			attrs = append(attrs, slog.Bool("failed", true), slog.String("sqlstate", Code(err)))
+			attrs = append(attrs, slog.Bool("failed", true), slog.String("sqlstate", sqlstate.Of(err)))
 		}
 		log.LogAttrs(ctx, slog.LevelDebug, "pglean: "+string(kind), attrs...)
 		return tag, err

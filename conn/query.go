@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/pglean/pglean/internal/script"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/types"
 	"github.com/pglean/pglean/wire"
 )
@@ -195,9 +196,9 @@ func (s *Session) readHead(req *Request) (changed []wire.Field, err error) {
 	st := req.statement
 	if _, err := s.expect(wire.BindComplete); err != nil {
 		if e, ok := err.(*wire.Error); ok && !s.try.oursFailed && suggestsStale(e) {
-			if e.Code == codeFeatureNotSupported && e.Routine == "RevalidateCachedQuery" {
+			if e.Code == sqlstate.FeatureNotSupported && e.Routine == "RevalidateCachedQuery" {
 				s.connector.schemaChanged() // spares other sessions, whose transactions could not retry
-			} else if e.Code == codeUnknownStatement {
+			} else if e.Code == sqlstate.InvalidSQLStatementName {
 				s.server.statements.forgetAll()
 			}
 			s.suspect(req)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -170,7 +171,7 @@ func (s *Session) serverError(body []byte) error {
 	// its absence proves that the statement never started. A pooler's own fatal
 	// errors prove nothing.
 	started := s.try.bound || s.pipe.simple && left.all == 0
-	if !started && (!e.Fatal() || e.Code == codeAdminShutdown || e.Code == codeIdleSessionTimeout) {
+	if !started && (!e.Fatal() || e.Code == sqlstate.AdminShutdown || e.Code == sqlstate.IdleSessionTimeout) {
 		s.try.effect = false
 	}
 	if e.Fatal() {
@@ -238,9 +239,9 @@ func (s *Session) explain(err error) error {
 	case err == errInterrupted:
 		return context.Canceled
 	case s.socket.limit != clock.Never:
-		return fmt.Errorf("%w: the server did not answer in time", ErrTimeout)
+		return fmt.Errorf("pglean: %w: the server did not answer in time", ErrTimeout)
 	}
 	s.timedOut.Store(true)
-	return fmt.Errorf("%w: nothing moved for %v, so the server was told to cancel; for a longer statement raise io_timeout or call SetTimeout (0 is no limit)",
+	return fmt.Errorf("pglean: %w: nothing moved for %v, so the server was told to cancel; for a longer statement raise io_timeout or call SetTimeout (0 is no limit)",
 		ErrTimeout, time.Duration(s.timeout.Load()))
 }

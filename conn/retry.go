@@ -3,26 +3,11 @@ package conn
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
-)
-
-// The SQLSTATEs that the session itself acts on.
-const (
-	codeProtocolViolation    = "08P01"
-	codeFeatureNotSupported  = "0A000"
-	codeActiveTransaction    = "25001"
-	codeReadOnlyTransaction  = "25006"
-	codeUnknownStatement     = "26000"
-	codeSerializationFailure = "40001"
-	codeDeadlock             = "40P01"
-	codeDuplicateStatement   = "42P05"
-	codeAdminShutdown        = "57P01"
-	codeIdleSessionTimeout   = "57P05"
-	codeInternal             = "XX000"
 )
 
 const (
@@ -111,7 +96,7 @@ func (s *Session) canReconnect() bool {
 
 // mend removes what made an attempt fail, if another attempt is safe.
 func (s *Session) mend(err error) (again bool, failure error) {
-	code, t := Code(err), s.try
+	code, t := sqlstate.Of(err), s.try
 	harmless := !t.spent && (!t.effect || s.call.pure)
 	if s.cause == nil {
 		switch {
@@ -121,13 +106,13 @@ func (s *Session) mend(err error) (again bool, failure error) {
 				return failure == nil, failure
 			}
 			_ = s.lose(failure)
-		case code == codeReadOnlyTransaction && s.server.scope.roleChanged && !t.spent && t.tag == Tag{} && s.canReconnect():
+		case code == sqlstate.ReadOnlySQLTransaction && s.server.scope.roleChanged && !t.spent && t.tag == Tag{} && s.canReconnect():
 			harmless = true
 			_ = s.lose(errWrongRole)
-		case code == codeActiveTransaction && len(s.link.Deferred) > 0 && !s.call.lasting && s.server.status == wire.TxIdle && !t.pipelined:
+		case code == sqlstate.ActiveSQLTransaction && len(s.link.Deferred) > 0 && !s.call.lasting && s.server.status == wire.TxIdle && !t.pipelined:
 			s.call.lasting = true
 			return true, nil
-		case t.oursFailed && code == codeUnknownStatement && harmless:
+		case t.oursFailed && code == sqlstate.InvalidSQLStatementName && harmless:
 			s.server.statements.forgetAll()
 			return s.restart()
 		case t.stale && !t.refused && !t.spent:
@@ -168,11 +153,8 @@ func (s *Session) rollBack() error {
 // suggestsStale reports whether an error that came before a cached statement
 // was bound can be the cache's fault.
 func suggestsStale(e *wire.Error) bool {
-	switch e.Code {
-	case codeFeatureNotSupported, codeUnknownStatement, codeProtocolViolation, codeInternal:
-		return true
-	}
-	return strings.HasPrefix(e.Code, "42") || strings.HasPrefix(e.Code, "22")
+	return sqlstate.Is(e, sqlstate.FeatureNotSupported, sqlstate.InvalidSQLStatementName, sqlstate.ProtocolViolation,
+		sqlstate.InternalError, sqlstate.SyntaxErrorOrAccessRuleViolation, sqlstate.DataException)
 }
 
 // verdict adds to a call's error what the caller must know of its outcome.
@@ -182,12 +164,12 @@ func (s *Session) verdict(err error) error {
 	if managed {
 		s.tx.note(err, unanswered, s.server.status)
 	}
-	switch code := Code(err); {
+	switch code := sqlstate.Of(err); {
 	case unanswered && t.effect && !t.refused && !s.call.pure && (!managed || s.call.committing):
 		return fmt.Errorf("%w (%w)", err, unknownOutcome{})
 	case s.cause != nil && !t.effect && !t.spent:
 		return neverRan{err}
-	case s.server.pooler && s.server.statements.named && (code == codeDuplicateStatement || code == codeUnknownStatement):
+	case s.server.pooler && s.server.statements.named && (code == sqlstate.DuplicatePreparedStatement || code == sqlstate.InvalidSQLStatementName):
 		return fmt.Errorf("%w; behind this pooler, leave statement_cache out or set it to 0", err)
 	}
 	return err

@@ -27,7 +27,7 @@ func Script(ctx context.Context, q Querier, source string) error {
 		}
 		statements, err := script.Split(source, standardStrings)
 		if err != nil {
-			return err
+			return fmt.Errorf("pglean: %w", err)
 		}
 		for _, statement := range statements {
 			if _, err = c.Exec(ctx, statement.SQL); err != nil {

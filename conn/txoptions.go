@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/backoff"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 // An Isolation is a transaction's isolation level. The zero value is the
@@ -88,6 +89,5 @@ func (tx *Tx) run(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func conflicted(err error) bool {
-	code := Code(err)
-	return (code == codeSerializationFailure || code == codeDeadlock) && !errors.Is(err, ErrOutcomeUnknown)
+	return sqlstate.Is(err, sqlstate.SerializationFailure, sqlstate.DeadlockDetected) && !errors.Is(err, ErrOutcomeUnknown)
 }

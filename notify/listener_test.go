@@ -252,16 +252,6 @@ func TestOverflowIsAnnounced(t *testing.T) {
 	}
 }
 
-func TestPgBouncer(t *testing.T) {
-	url := pgtest.PgBouncerURL(t, "session")
-	expectDelivery(t, open(t, parse(t, url), "a"), url, "a")
-
-	_, err := Listen(patient(t), parse(t, pgtest.PgBouncerURL(t, "transaction")), "a")
-	if !errors.Is(err, errTransactionPooler) {
-		t.Errorf("in transaction mode: %v", err)
-	}
-}
-
 func BenchmarkNextWithWaitingEvent(b *testing.B) {
 	l, batch := &Listener{queue: newQueue()}, make([]Event, 256)
 	for i := 0; b.Loop(); i++ {

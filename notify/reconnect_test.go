@@ -11,6 +11,7 @@ import (
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 func TestKilledBackend(t *testing.T) {
@@ -67,7 +68,7 @@ func TestChangesDuringAnOutage(t *testing.T) {
 	url := server.URLFor(pgtest.User, pgtest.Password, "latin")
 	proxy := faultproxy.New(t, url)
 	l := open(t, parse(t, proxy.URL()), "old")
-	if err := l.Listen(t.Context(), "日本"); conn.Code(err) != untranslatableCharacter {
+	if err := l.Listen(t.Context(), "日本"); sqlstate.Of(err) != sqlstate.UntranslatableCharacter {
 		t.Errorf("a name outside the encoding: %v", err)
 	}
 	proxy.Refuse(true)
@@ -140,7 +141,7 @@ func TestFailover(t *testing.T) {
 	standby, err := primary.Standby(t.Context())
 	check(t, err)
 	defer func() { check(t, standby.Stop()) }()
-	if _, err := Listen(patient(t), parse(t, standby.URL()), "a"); conn.Code(err) != "25006" {
+	if _, err := Listen(patient(t), parse(t, standby.URL()), "a"); sqlstate.Of(err) != "25006" {
 		t.Errorf("on a standby: %v", err)
 	}
 	both := strings.Replace(primary.URL(), primary.Addr(), standby.Addr()+","+primary.Addr(), 1)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/backoff"
 	"github.com/pglean/pglean/internal/dial"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -172,7 +172,7 @@ func (l *Listener) redial() (*session, error) {
 	announce := sync.OnceFunc(l.queue.announceGap)
 	s := startSession(link, l.config, l.queue, announce)
 	err = l.listenToAll(l.life, s)
-	if conn.Code(err) == untranslatableCharacter {
+	if sqlstate.Of(err) == sqlstate.UntranslatableCharacter {
 		l.forgetRefused(s)
 	}
 	if err != nil {
@@ -198,8 +198,6 @@ func (l *Listener) dialTakingRequests() (link *dial.Link, err error) {
 		}
 	}
 }
-
-const untranslatableCharacter = "22P05"
 
 // forgetRefused drops channels, added during an outage, whose names the
 // database's encoding cannot hold. They would keep all the others silent.

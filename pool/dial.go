@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/backoff"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 const (
@@ -212,8 +212,7 @@ func (p *Pool) dialFailedLocked(err error, began clock.Time) {
 // refusedForGood reports a wrong password, role or database, which waiting
 // will not cure.
 func refusedForGood(err error) bool {
-	code := conn.Code(err)
-	return strings.HasPrefix(code, "28") || strings.HasPrefix(code, "3D")
+	return sqlstate.Is(err, sqlstate.InvalidAuthorizationSpecification, sqlstate.InvalidCatalogName)
 }
 
 // reconnect serves a borrower whose connection proved dead before it ran

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/pglean/pglean/cache"
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 const (
@@ -139,15 +139,16 @@ func (p *Pool) ask(sl *slot, s *conn.Session) {
 	case statement != nil:
 		r.proof.Store(&proof{statement: statement, made: made})
 		r.askAt.Store(0)
-	case err == nil || isRefusal(conn.Code(err)):
+	case err == nil || isRefusal(err):
 		r.proof.Store(nil)
 		r.askAt.Store(clock.Never)
 	}
 }
 
 // isRefusal tells an answer about the statement from trouble that may pass.
-func isRefusal(code string) bool {
-	return code != "" && !strings.Contains("08 25 40 53 55 57 58", code[:min(2, len(code))])
+func isRefusal(err error) bool {
+	return sqlstate.Of(err) != "" && !sqlstate.Is(err, sqlstate.ConnectionException, sqlstate.TransactionRollback,
+		sqlstate.InsufficientResources, sqlstate.LockNotAvailable, sqlstate.OperatorIntervention, sqlstate.SystemError)
 }
 
 func (sh *sharing) prune() {

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/pglean/pglean"
-	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/check"
 	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
 	"github.com/pglean/pglean/pool"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 const pointRead = "select n * 2 from numbers where n = $1"
@@ -81,7 +81,7 @@ func TestEveryoneGetsTheirOwnOutcome(t *testing.T) {
 				var err error
 				switch n := caller*7 + i; n % 23 {
 				case 0:
-					if _, err = pglean.One[int](t.Context(), db, divide, 0); conn.Code(err) == "22012" {
+					if _, err = pglean.One[int](t.Context(), db, divide, 0); sqlstate.Of(err) == "22012" {
 						continue
 					}
 					err = fmt.Errorf("division by zero gave %v", err)

@@ -169,7 +169,12 @@ func (p *Pool) expireWaiters() {
 	q, now := &p.queue, clock.Now()
 	var busy error
 	earliest := clock.Never
-	for w, next := q.head, q.head; w != nil; w = next {
+	first := q.head
+	for n := 0; n < p.sweeping && first != nil; n++ {
+		// Our own housekeeping must not make the pool look busy.
+		first, earliest = first.next, now
+	}
+	for w, next := first, first; w != nil; w = next {
 		if next = w.next; w.deadline > now {
 			earliest = min(earliest, w.deadline)
 			continue

@@ -7,20 +7,16 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/pglean/pglean"
-	"github.com/pglean/pglean/conninfo"
-	"github.com/pglean/pglean/internal/pgtest"
+	"github.com/pglean/pglean/examples/internal/scratch"
 )
 
 func main() {
@@ -32,45 +28,32 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, url string, out io.Writer) (err error) {
-	if url == "" {
-		server, startErr := pgtest.Start(ctx, pgtest.Options{})
-		if startErr != nil {
-			return startErr
-		}
-		defer func() { err = errors.Join(err, server.Stop()) }()
-		url = server.URL()
-	}
-	config, err := pglean.ParseConfig(url)
-	if err != nil {
-		return err
-	}
-	// The schema's name is also the channel's. It is ours, and needs no quoting.
-	name := "jobqueue_" + strings.ToLower(rand.Text())
-	config.Settings = append(config.Settings, conninfo.Setting{Name: "search_path", Value: name})
+func run(ctx context.Context, url string, out io.Writer) error {
+	return scratch.Schema(ctx, url, func(config *pglean.Config, schema string) error {
+		return setUp(ctx, config, schema, out)
+	})
+}
+
+func setUp(ctx context.Context, config *pglean.Config, channel string, out io.Writer) error {
 	db, err := pglean.OpenConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }()
 
-	_, err = db.Exec(ctx, "create schema "+name+` create table jobs (
+	_, err = db.Exec(ctx, `create table jobs (
 		id   bigint generated always as identity primary key,
 		task text not null)`)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		_, dropErr := db.Exec(context.WithoutCancel(ctx), "drop schema "+name+" cascade")
-		err = errors.Join(err, dropErr)
-	}()
 
-	listener, err := pglean.ListenConfig(ctx, config, name)
+	listener, err := pglean.ListenConfig(ctx, config, channel)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	return demonstrate(ctx, &queue{db: db, listener: listener, channel: name, log: log.New(out, "", 0)})
+	return demonstrate(ctx, &queue{db: db, listener: listener, channel: channel, log: log.New(out, "", 0)})
 }
 
 func demonstrate(ctx context.Context, q *queue) error {

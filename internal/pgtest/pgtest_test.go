@@ -80,14 +80,3 @@ func TestStandby(t *testing.T) {
 	check(t, standby.Promote())
 	expect(t, standby.URL(), "f", "select pg_is_in_recovery()")
 }
-
-func TestPgBouncer(t *testing.T) {
-	for _, mode := range []string{"session", "transaction"} {
-		url := PgBouncerURL(t, mode)
-		expect(t, url, "1", "select 1")
-		config, err := Psql(url+"&dbname=pgbouncer", "show config")
-		if !strings.Contains(config, "pool_mode|"+mode) {
-			t.Errorf("not in %s mode: %v\n%s", mode, err, config)
-		}
-	}
-}

@@ -2,7 +2,6 @@ package pgtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -45,13 +44,18 @@ func Shared(t testing.TB) *Server {
 	if !shared.managed {
 		t.Fatal("pgtest: the package needs func TestMain(m *testing.M) { pgtest.Main(m) }")
 	}
+	s, err := startShared()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func startShared() (*Server, error) {
 	shared.once.Do(func() {
 		shared.server, shared.err = Start(context.Background(), Options{TLS: true, Settings: map[string]string{"max_connections": "300"}})
 	})
-	if shared.err != nil {
-		t.Fatal(shared.err)
-	}
-	return shared.server
+	return shared.server, shared.err
 }
 
 // New starts a server that stops when the test ends.
@@ -76,10 +80,35 @@ func URL(t testing.TB) string {
 	return Shared(t).URLFor(User, Password, newDatabase(t))
 }
 
+// ExampleURL is URL for an Example, which has no testing.TB. It runs statements
+// in the new database, and panics if anything fails.
+func ExampleURL(statements ...string) string {
+	s, err := startShared()
+	if err != nil {
+		panic(err)
+	}
+	name, err := s.createDatabase()
+	url := s.URLFor(User, Password, name)
+	if err == nil {
+		_, err = Psql(url, statements...)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return url
+}
+
+func (s *Server) createDatabase() (name string, err error) {
+	name = fmt.Sprint("test_", shared.databases.Add(1))
+	_, err = s.Psql("create database " + name + " template template0")
+	return name, err
+}
+
 func newDatabase(t testing.TB) string {
 	t.Helper()
-	s, name := Shared(t), fmt.Sprint("test_", shared.databases.Add(1))
-	if _, err := s.Psql("create database " + name + " template template0"); err != nil {
+	s := Shared(t)
+	name, err := s.createDatabase()
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -90,14 +119,11 @@ func newDatabase(t testing.TB) string {
 }
 
 // PgBouncerURL is URL through a PgBouncer of this test's own; see
-// Server.PgBouncer. PgBouncer cannot be downloaded as PostgreSQL can, so where it
-// is not installed the test is skipped, unless the variable CI is set.
+// Server.PgBouncer. PgBouncer cannot be downloaded as PostgreSQL can, so tests that
+// call this carry the build tag pgbouncer.
 func PgBouncerURL(t testing.TB, mode string, settings ...string) string {
 	t.Helper()
 	bouncer, url, err := Shared(t).startBouncer(newDatabase(t), mode, settings)
-	if errors.Is(err, errNoPgBouncer) && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,120 @@
+package pool_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"math/rand/v2"
+
+	"github.com/pglean/pglean"
+	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/sqlstate"
+)
+
+const fakeURL = "host=127.0.0.1 user=u password=p sslmode=disable pool_size=3 pool_wait=1h pool_max_lifetime=300ms"
+
+// runSchedule makes seeded random calls on q's. With pool_wait at an hour, a
+// lost wake-up or a lost connection shows as ErrBusy.
+func runSchedule(t *testing.T, seed uint64, server *fakeServer, queriers ...pglean.Querier) {
+	var borrowers atomic.Int32
+	kills := seed%2 == 1
+	parallel(t, 24, func(caller int) error {
+		rng := rand.New(rand.NewPCG(seed, uint64(caller)))
+		for range 40 {
+			time.Sleep(time.Duration(rng.IntN(3)*rng.IntN(4)) * 100 * time.Microsecond)
+			q, n, timeout := queriers[rng.IntN(len(queriers))], rng.IntN(slowEcho), 2*time.Hour
+			switch rng.IntN(100) {
+			case 0:
+				n += slowEcho
+			case 1, 2, 3:
+				n = -n - 1
+			case 4, 5, 6, 7, 8, 9, 10:
+				timeout = time.Duration(rng.IntN(6)) * 100 * time.Microsecond
+			case 11:
+				if kills {
+					server.killOne(rng)
+				}
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			var got int
+			var err error
+			if rng.IntN(10) > 0 {
+				got, err = pglean.One[int](ctx, q, echoSQL, n)
+			} else {
+				err = q.Use(ctx, func(c *pglean.Conn) (err error) {
+					defer borrowers.Add(-1)
+					if borrowers.Add(1) > 3 {
+						return errors.New("more borrowers than connections")
+					}
+					time.Sleep(time.Duration(rng.IntN(20)) * time.Millisecond)
+					got, err = pglean.One[int](ctx, c, echoSQL, n) // refused if the connection is lent twice
+					return err
+				})
+			}
+			cancel()
+			switch {
+			case err == nil && got == n && n >= 0:
+			case n < 0 && sqlstate.Is(err, sqlstate.DivisionByZero):
+			case timeout < time.Hour && errors.Is(err, context.DeadlineExceeded):
+			case kills && errors.Is(err, pglean.ErrOutcomeUnknown):
+			case kills && errors.Is(err, io.ErrUnexpectedEOF) && (n > slowEcho || strings.Contains(err.Error(), "cannot connect")):
+				// killed on every try, or while a tenant's first connection was made
+			default:
+				return fmt.Errorf("seed %d: echo(%d) gave %d, %v", seed, n, got, err)
+			}
+		}
+		return nil
+	})
+	if server.mostAtOnce > 3 {
+		t.Errorf("seed %d: the server had %d connections at once", seed, server.mostAtOnce)
+	}
+}
+
+func TestRandomSchedules(t *testing.T) {
+	var total pglean.Stats
+	for seed := range uint64(40) {
+		synctest.Test(t, func(t *testing.T) {
+			server, config := &fakeServer{backends: map[uint32]*fakeBackend{}}, check.Config(t, fakeURL)
+			config.DialFunc = server.dial
+			db, err := pglean.OpenConfig(t.Context(), config)
+			check.OK(t, err)
+			defer func() { check.OK(t, db.Shutdown(t.Context())) }()
+			runSchedule(t, seed, server, db)
+
+			time.Sleep(time.Second)
+			occupy(t, db, 3)()
+			s := db.Stats()
+			check.Equal(t, []int{s.InUse, s.Waiting}, []int{0, 0})
+			total.SharedReads, total.Stalls = total.SharedReads+s.SharedReads, total.Stalls+s.Stalls
+		})
+	}
+	if total.SharedReads == 0 || total.Stalls == 0 {
+		t.Errorf("the schedules shared %d reads and stalled %d groups", total.SharedReads, total.Stalls)
+	}
+}
+
+func TestRandomSchedulesWithinABudget(t *testing.T) {
+	for seed := range uint64(16) {
+		synctest.Test(t, func(t *testing.T) {
+			server := &fakeServer{backends: map[uint32]*fakeBackend{}}
+			r := newRegistry(t, pglean.RegistryConfig{MaxConns: 3, MaxPools: 3, MaxAge: 200 * time.Millisecond, Configure: func(c *pglean.Config) error {
+				c.DialFunc = server.dial
+				return nil
+			}})
+			var tenants []pglean.Querier
+			for n := range 2 + seed/2%4 {
+				tenants = append(tenants, r.Tenant(fmt.Sprint(fakeURL, " dbname=d", n)))
+			}
+			runSchedule(t, seed, server, tenants...)
+			time.Sleep(time.Second)
+			check.Equal(t, len(r.Stats().Pools), 0)
+		})
+	}
+}
