@@ -40,7 +40,7 @@ func NewCopyPlan[T any](columns []Column, explicit bool, skip []string) (*CopyPl
 
 func (p *CopyPlan[T]) match(explicit bool, skip []string) error {
 	r := &p.rows
-	if isAnySlice(r.from) || isAnyMap(r.from) && !(len(r.columns) == 1 && holdsWholeRow(r.columns[0].Type, r.from)) {
+	if isAnySlice(r.from) || isAnyMap(r.from) && (len(r.columns) != 1 || !holdsWholeRow(r.columns[0].Type, r.from)) {
 		return nil
 	}
 	if row, indirect := rowStruct(r.from, len(r.columns)); row != nil {

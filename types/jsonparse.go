@@ -199,7 +199,7 @@ func exactFloat(token []byte) (v float64, exact bool) {
 		return v, true
 	}
 	// Past 2^53, digits that print back the same may still be a different integer.
-	if math.Abs(v) > 1<<53 && bytes.IndexAny(token, "eE") < 0 {
+	if math.Abs(v) > 1<<53 && !bytes.ContainsAny(token, "eE") {
 		return 0, false
 	}
 	var printed, a, b [32]byte

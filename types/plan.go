@@ -98,7 +98,7 @@ func (c *Columns) compile(r *rowDecoder, to reflect.Type) (decode decodeFunc, fo
 		return d
 	}
 	single := len(c.List) == 1
-	if (isAnySlice(to) || isAnyMap(to)) && !(single && holdsWholeRow(c.List[0].Type, to)) {
+	if (isAnySlice(to) || isAnyMap(to)) && (!single || !holdsWholeRow(c.List[0].Type, to)) {
 		decode, err = r.compile(choose)
 		return decode, formats, err
 	}
