@@ -18,6 +18,8 @@ const (
 	firstRedialDelay, longestRedialDelay = 20 * time.Millisecond, time.Second
 	// parallelOpens keeps Open from overflowing the server's listen queue.
 	parallelOpens = 16
+	// dialGrace is how long a dial may go on after Close.
+	dialGrace = 200 * time.Millisecond
 )
 
 // dials paces connecting for the whole pool. While dials fail, they go one at
@@ -115,12 +117,16 @@ func (p *Pool) growLocked() {
 
 // fill dials for a slot until that works or the pool no longer needs it.
 func (p *Pool) fill(sl *slot) {
+	// A dial that Close cut short would leave a backend that nobody counts.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(p.ctx, func() { time.AfterFunc(dialGrace, cancel) })()
 	for p.awaitTurn(p.ctx); !p.giveUp(sl); p.awaitTurn(p.ctx) {
 		if p.budget != nil && !p.budget.acquire(p) {
 			continue
 		}
 		var s *conn.Session
-		err := p.dial(p.ctx, func(ctx context.Context) (err error) {
+		err := p.dial(ctx, func(ctx context.Context) (err error) {
 			s, err = p.connector.Open(ctx)
 			return err
 		})
