@@ -64,7 +64,7 @@ func (s *Session) appendCopy(sql string) error {
 	if err := s.start(); err != nil {
 		return err
 	}
-	s.try.held = true
+	s.try.held, s.try.copying = true, true
 	return s.appendRequest(&Request{statement: &Statement{key: statementKey{sql: sql}}})
 }
 

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/pglean/pglean/wire"
 )
@@ -15,9 +16,18 @@ func (s *Session) refuseCopy() error {
 	}
 	s.blank()
 	s.pipe.out = wire.AppendCopyFail(s.pipe.out, errUnaskedCopy.Error())
-	if !s.pipe.simple || s.pipe.awaiting > 1 {
-		s.pipe.out = wire.AppendSync(s.pipe.out) // COPY swallowed the first
+	if err := s.send(); err != nil {
+		return err
 	}
+	if s.pipe.simple && s.pipe.awaiting == 1 {
+		return errUnaskedCopy
+	}
+	// Only a COPY that read as far as our refusal is sure to have swallowed the
+	// Sync. One Sync too many would put every later answer out of step.
+	if _, _, err := s.next(); err == nil || !strings.Contains(err.Error(), errUnaskedCopy.Error()) {
+		return s.lose(both(errUnaskedCopy, err))
+	}
+	s.pipe.out = wire.AppendSync(s.pipe.out[:0])
 	if err := s.send(); err != nil {
 		return err
 	}
@@ -29,7 +39,7 @@ func (s *Session) refuseCopy() error {
 func (s *Session) drain() (first error) {
 	for s.pipe.awaiting > 0 && !s.call.abandoned {
 		kind, _, err := s.next()
-		if kind == wire.CopyInResponse && !s.try.aborting {
+		if kind == wire.CopyInResponse && !s.try.aborting && !s.try.copying {
 			err = s.refuseCopy()
 		}
 		if first == nil {

@@ -81,8 +81,10 @@ func (s *Session) account(kind byte, body []byte) (passOn bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		s.try.tag = parseTag(text)
+		s.try.tag, s.pipe.mute = parseTag(text), false
 		s.noteCommand(s.try.tag.Command)
+	case wire.EmptyQueryResponse:
+		s.pipe.mute = false
 	case wire.ReadyForQuery:
 		return true, s.ready(body)
 	}
@@ -137,7 +139,7 @@ func (s *Session) ready(body []byte) error {
 	if err != nil {
 		return err
 	}
-	if s.pipe.awaiting == 0 {
+	if s.pipe.awaiting == 0 || s.pipe.mute {
 		return wire.OutOfTurn(wire.ReadyForQuery)
 	}
 	if s.pipe.awaiting--; s.pipe.awaiting == 0 {
@@ -163,7 +165,7 @@ func (s *Session) serverError(body []byte) error {
 		return s.lose(s.explain(err))
 	}
 	left := s.pipe.ours
-	s.pipe.ours = ours{}
+	s.pipe.ours, s.pipe.mute = ours{}, false
 	s.server.statements.parsing = 0
 	s.try.oursFailed, s.try.resetFailed = left.all > 0, s.try.resetFailed || left.reset > 0
 

@@ -31,6 +31,7 @@ type try struct {
 	bound     bool // the server accepted its parameters
 	refused   bool // the server answered with an error
 	pipelined bool // other statements were sent behind it
+	copying   bool // it is a COPY whose input we end ourselves
 	aborting  bool // we provoked the error that is coming
 	stale     bool // it failed by something cached, which is now dropped
 

@@ -25,6 +25,7 @@ type pipe struct {
 	awaiting int  // ReadyForQuery messages owed
 	unsynced bool // messages went out with no Sync after them yet
 	simple   bool // they include a simple query
+	mute     bool // which has had no result or error yet
 
 	staged ours // in out
 	ours   ours // sent
@@ -40,7 +41,7 @@ type ours struct {
 func (p *pipe) open() bool { return p.awaiting > 0 || p.unsynced }
 
 func (p *pipe) forget() {
-	p.awaiting, p.unsynced, p.simple, p.ours = 0, false, false, ours{}
+	p.awaiting, p.unsynced, p.simple, p.mute, p.ours = 0, false, false, false, ours{}
 }
 
 // blank starts a write with nothing in it.
@@ -74,7 +75,7 @@ func (s *Session) flush() error {
 func (s *Session) query(sql string) error {
 	s.pipe.out = wire.AppendQuery(s.pipe.out, sql)
 	s.pipe.awaiting++
-	s.pipe.simple = true
+	s.pipe.simple, s.pipe.mute = true, true
 	if s.pipe.staged.all > 0 {
 		return s.sync() // after an error in ours, the server skips to a Sync
 	}

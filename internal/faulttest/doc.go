@@ -1,0 +1,3 @@
+// Package faulttest holds only tests: of a fault at every byte of each kind of
+// call, and of a server that lies. See docs/testing.md.
+package faulttest
