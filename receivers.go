@@ -62,13 +62,26 @@ type allRows[T any] struct {
 func (r *allRows[T]) Row(body []byte) error {
 	n := len(r.values)
 	if n == cap(r.values) {
-		r.values = slices.Grow(r.values, max(n, 1)) // append's 25% steps would copy five times as much
+		r.grow()
 	}
 	err := r.plan.Scan(body, &r.values[:n+1][n])
 	if err == nil {
 		r.values = r.values[:n+1]
 	}
 	return err
+}
+
+// grow heads for the size of the statement's last result, but never past 16
+// times the rows that have really come. Growing as append does would cost more
+// than decoding.
+func (r *allRows[T]) grow() {
+	const leap = 16
+	n := len(r.values)
+	size := int(r.plan.LastRows.Load())
+	for size > leap*max(n, 1) {
+		size = (size + leap - 1) / leap
+	}
+	r.values = slices.Grow(r.values, max(size-n, n, 1))
 }
 
 func (r *allRows[T]) supply(row T) error {
@@ -79,6 +92,12 @@ func (r *allRows[T]) supply(row T) error {
 func (r *allRows[T]) End() error {
 	if r.values == nil {
 		r.values = []T{}
+	}
+	if n := len(r.values); r.plan != nil && r.plan.LastRows.Load() != int64(n) {
+		r.plan.LastRows.Store(int64(n))
+		if cap(r.values) > 4*n+16 {
+			r.values = slices.Clone(r.values) // the guess was far too high
+		}
 	}
 	if r.dst != nil {
 		*r.dst = r.values

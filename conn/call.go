@@ -98,7 +98,9 @@ func (s *Session) endCall() {
 	s.tx.dropSentControls()
 	if s.call.wrote {
 		s.server.residue.touched = true
-		s.lastUsed.Store(clock.Now())
+		now := clock.Now()
+		s.lastUsed.Store(now)
+		s.lastCall.Store(now - s.call.began)
 	}
 	if !s.call.abandoned {
 		s.releaseBuffers()

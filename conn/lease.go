@@ -137,6 +137,9 @@ func (s *Session) Sweep() {
 // LastUsed returns when the server last answered.
 func (s *Session) LastUsed() clock.Time { return s.lastUsed.Load() }
 
+// LastCall returns how long the borrower's last call took.
+func (s *Session) LastCall() time.Duration { return time.Duration(s.lastCall.Load()) }
+
 // Check pings an unlent session and returns the round trip's time. Follow it
 // with Settle, which reports a failure.
 func (s *Session) Check(limit time.Duration) (roundTrip time.Duration) {

@@ -21,7 +21,6 @@ var (
 	// Its isolation level keeps a borrower's default from blocking it.
 	beginReset           = frequent(0, "BEGIN ISOLATION LEVEL READ COMMITTED")
 	resetAuthorization   = frequent(1, "SET SESSION AUTHORIZATION DEFAULT")
-	resetRole            = frequent(2, "RESET ROLE")
 	resetAll             = frequent(3, "RESET ALL")
 	closeAll             = frequent(4, "CLOSE ALL")
 	unlistenAll          = frequent(5, "UNLISTEN *")
@@ -31,7 +30,7 @@ var (
 	commit               = frequent(9, "COMMIT")
 	begin                = frequent(10, "BEGIN")
 	commitAndChain       = frequent(11, "COMMIT AND CHAIN")
-	failIfAnythingIsLeft = frequent(12, "SELECT 1 / (pg_catalog.count(*) = 0)::int AS no_sql_prepare_is_left FROM pg_catalog.pg_prepared_statements WHERE from_sql")
+	failIfAnythingIsLeft = frequent(2, "SELECT 1 / (pg_catalog.count(*) = 0)::int AS no_sql_prepare_is_left FROM pg_catalog.pg_prepared_statements WHERE from_sql")
 )
 
 func setConfig(name, value string, local bool) control {

@@ -51,7 +51,7 @@ func (r *residue) handOver(fullReset bool) bool {
 
 // fullReset is DISCARD ALL less what would empty the statement cache. RESET
 // ALL comes early to lift a borrower's statement_timeout.
-var fullReset = []*control{&resetAuthorization, &resetRole, &resetAll, &closeAll, &unlistenAll, &unlockAll, &discardTemp, &discardSequences}
+var fullReset = []*control{&resetAuthorization, &resetAll, &closeAll, &unlistenAll, &unlockAll, &discardTemp, &discardSequences}
 
 func (s *Session) appendReset() {
 	s.appendControl(&beginReset)

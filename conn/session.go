@@ -24,6 +24,7 @@ type Session struct {
 	state    atomic.Uint64 // the lease and its flags; see call.go
 	timeout  atomic.Int64
 	lastUsed atomic.Int64 // when the last call ended
+	lastCall atomic.Int64 // how long it took
 	timedOut atomic.Bool  // io_timeout expired during this lease
 	closed   atomic.Bool  // set under mu
 

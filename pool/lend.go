@@ -8,7 +8,7 @@ import (
 )
 
 // takeIdle is the lock-free way in. It never passes a waiter.
-func (p *Pool) takeIdle(now clock.Time) *slot {
+func (p *Pool) takeIdle() *slot {
 	if p.attention.Load() != 0 {
 		return nil
 	}
@@ -17,7 +17,9 @@ func (p *Pool) takeIdle(now clock.Time) *slot {
 		return nil
 	}
 	sl := &p.slots[index]
-	sl.lentAt.Store(now)
+	if now := p.armSweep(); sl.lentAt.Load() < now {
+		sl.lentAt.Store(now)
+	}
 	return sl
 }
 
@@ -25,11 +27,10 @@ func (p *Pool) borrow(ctx context.Context) (*slot, error) {
 	if ctx.Err() != nil {
 		return nil, conn.ContextError(ctx)
 	}
-	now := clock.Now()
-	if sl := p.takeIdle(now); sl != nil {
+	if sl := p.takeIdle(); sl != nil {
 		return sl, nil
 	}
-	w := p.newWaiter(now)
+	w := p.newWaiter()
 	defer p.recycle(w)
 	return p.wait(ctx, w)
 }

@@ -35,12 +35,12 @@ type Pool struct {
 	idle  idleSet
 	// attention is the number of waiters, plus one once the pool is draining.
 	// While it is zero, borrowing and returning need no lock.
-	attention  atomic.Int32
-	sweepArmed atomic.Bool
-	sweeper    *time.Timer
-	janitor    *time.Timer
-	waiters    sync.Pool
-	sharing    sharing
+	attention    atomic.Int32
+	sweepArmedAt atomic.Int64 // 0 while no sweep is due
+	sweeper      *time.Timer
+	janitor      *time.Timer
+	waiters      sync.Pool
+	sharing      sharing
 
 	mu       sync.Mutex
 	queue    queue

@@ -49,18 +49,16 @@ func (p *Pool) run(ctx context.Context, req *conn.Request) (conn.Tag, error) {
 	if ctx.Err() != nil {
 		return conn.Tag{}, conn.ContextError(ctx)
 	}
-	now, r := clock.Now(), p.sharing.find(req.SQL)
-	sl := p.takeIdle(now)
+	r, sl := p.sharing.find(req.SQL), p.takeIdle()
 	if sl == nil {
 		var tag conn.Tag
 		var err error
-		if sl, tag, err = p.waitOrShare(ctx, req, r, now); sl == nil {
+		if sl, tag, err = p.waitOrShare(ctx, req, r); sl == nil {
 			return tag, err
 		}
-		now = sl.lentAt.Load()
 	}
 	defer p.release(sl)
-	req.Pure = p.proven(r, now) != nil
+	req.Pure = p.proven(r, sl.lentAt.Load()) != nil
 	tag, err := sl.session.Load().Run(ctx, req)
 	if err == nil {
 		p.learn(sl, r, req.SQL, tag, req.Bytes)
@@ -69,11 +67,11 @@ func (p *Pool) run(ctx context.Context, req *conn.Request) (conn.Tag, error) {
 }
 
 // waitOrShare returns a slot, or else the call's outcome.
-func (p *Pool) waitOrShare(ctx context.Context, req *conn.Request, r *read, now clock.Time) (*slot, conn.Tag, error) {
-	w := p.newWaiter(now)
+func (p *Pool) waitOrShare(ctx context.Context, req *conn.Request, r *read) (*slot, conn.Tag, error) {
+	w := p.newWaiter()
 	defer p.recycle(w)
-	proof := p.proven(r, now)
-	if proof != nil && p.sharing.admits(r, now) && (req.Rows == nil || !req.Rows.Streams()) && w.share.member.Encode(proof.statement, req) {
+	proof := p.proven(r, w.since)
+	if proof != nil && p.sharing.admits(r, w.since) && (req.Rows == nil || !req.Rows.Streams()) && w.share.member.Encode(proof.statement, req) {
 		w.share.read = r
 	}
 	sl, err := p.wait(ctx, w)

@@ -96,8 +96,9 @@ func (p *Pool) learn(sl *slot, r *read, sql string, tag conn.Tag, bytes int) {
 			r.cost.Store(int64(2 * quickRead))
 		}
 	}
-	now := sl.session.Load().LastUsed()
-	r.noteRun(now, time.Duration(now-sl.lentAt.Load())-sh.roundTrip(), bytes)
+	s := sl.session.Load()
+	now := s.LastUsed()
+	r.noteRun(now, s.LastCall()-sh.roundTrip(), bytes)
 	askAt := r.askAt.Load()
 	if now < askAt {
 		return

@@ -91,14 +91,21 @@ func (p *Pool) checkLocked(sl *slot, spread bool) {
 	p.upkeepLocked(sl, spread, func(s *conn.Session) { s.Check(minPingWait + 8*p.sharing.roundTrip()) })
 }
 
-func (p *Pool) armSweep() {
-	if !p.sweepArmed.Load() && p.sweepArmed.CompareAndSwap(false, true) {
+// armSweep makes sure that a sweep is coming, and returns when it was armed.
+// That is the time to within sweepAfter, for far less than asking the clock.
+func (p *Pool) armSweep() (roughlyNow clock.Time) {
+	if armedAt := p.sweepArmedAt.Load(); armedAt != 0 {
+		return armedAt
+	}
+	now := clock.Now()
+	if p.sweepArmedAt.CompareAndSwap(0, now) {
 		p.sweeper.Reset(sweepAfter)
 	}
+	return now
 }
 
 func (p *Pool) sweep() {
-	p.sweepArmed.Store(false)
+	p.sweepArmedAt.Store(0)
 	quietSince := clock.Now() - clock.Time(sweepAfter)
 	for i := range p.slots {
 		sl := &p.slots[i]

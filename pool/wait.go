@@ -43,12 +43,12 @@ type queue struct {
 	warnedAt   clock.Time
 }
 
-func (p *Pool) newWaiter(now clock.Time) *waiter {
+func (p *Pool) newWaiter() *waiter {
 	w, ok := p.waiters.Get().(*waiter)
 	if !ok {
 		w = &waiter{ready: make(chan struct{}, 1)}
 	}
-	w.since = now
+	w.since = clock.Now()
 	return w
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 )
 
 // RowMap holds a row by column name. Unlike map[string]any, it does so even when
@@ -35,6 +36,10 @@ type Plan[T any] struct {
 	rows    rowDecoder
 	decode  decodeFunc // nil if rows.decode is given T itself
 	formats []Format
+
+	// LastRows is for the caller to note how many rows the plan last decoded in one
+	// result, as a guess at the next.
+	LastRows atomic.Int64
 }
 
 // PlanFor returns the plan, compiled on first use, for a T that is a struct, a

@@ -16,11 +16,15 @@ const (
 	restSize   = 4 << 10  // what a Reader holds between results
 	streamSize = 64 << 10 // what it borrows while a result keeps filling that
 	growth     = 8        // a buffer is at most this many times the bytes that have arrived
+	spareSize  = 4 << 20  // the largest that is kept for another Reader, until the garbage collector takes it
 
 	maxShortMessage = 1 << 20 // a message that carries no user data
 )
 
-var streamBuffers = sync.Pool{New: func() any { return new([streamSize]byte) }}
+var (
+	streamBuffers = sync.Pool{New: func() any { return new([streamSize]byte) }}
+	spareBuffers  sync.Pool // *[]byte
+)
 
 // A Reader splits a server's stream into messages. An error from the source
 // loses nothing, so Next can be called again after a timeout.
@@ -114,7 +118,7 @@ func (r *Reader) fill(need int) error {
 		for size > growth*len(unread) {
 			size = (size + growth - 1) / growth
 		}
-		r.moveTo(make([]byte, max(size, len(unread)+restSize)))
+		r.moveTo(largeBuffer(max(size, len(unread)+restSize)))
 	case r.start > 0:
 		r.start, r.end = 0, copy(r.buf, unread)
 	}
@@ -131,6 +135,13 @@ func (r *Reader) fill(need int) error {
 	return err
 }
 
+func largeBuffer(size int) []byte {
+	if spare, ok := spareBuffers.Get().(*[]byte); ok && len(*spare) >= size {
+		return *spare
+	}
+	return make([]byte, size)
+}
+
 func (r *Reader) moveTo(buf []byte) {
 	old := r.buf
 	r.buf, r.start, r.end = buf, 0, copy(buf, old[r.start:r.end])
@@ -144,7 +155,12 @@ func (r *Reader) Buffered() int { return r.end - r.start }
 
 // Shrink gives back the memory that a large result needed.
 func (r *Reader) Shrink() {
-	if len(r.buf) > restSize && r.Buffered() < restSize {
-		r.moveTo(r.rest)
+	if len(r.buf) == restSize || r.Buffered() >= restSize {
+		return
+	}
+	old := r.buf
+	r.moveTo(r.rest)
+	if streamSize < len(old) && len(old) <= spareSize {
+		spareBuffers.Put(new(old))
 	}
 }
