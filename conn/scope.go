@@ -73,7 +73,7 @@ func (s *Session) noteCommand(command string) {
 		if strings.IndexByte(sql, '(') >= 0 {
 			server.residue.called = true
 		}
-		if script.Keyword(sql) == "create" {
+		if sql != "" && sql[0]|0x20 != 's' && script.Keyword(sql) == "create" { // CREATE TABLE AS
 			s.noteTable(sql)
 		}
 	case "CREATE TABLE", "CREATE TABLE AS":
