@@ -3,10 +3,25 @@ package conn
 import (
 	"context"
 
+	"github.com/pglean/pglean/types"
 	"github.com/pglean/pglean/wire"
 )
 
-// What a foreign pool, such as database/sql's, needs in order to manage a Conn.
+// What an adapter with a pool of its own, such as database/sql, needs of a Conn.
+
+// An Argument, passed by pointer, is a value with a function that encodes it in
+// place of [types.AppendValue].
+type Argument struct {
+	Value  any
+	Append func(dst []byte, t *types.Type, value any) (out []byte, f types.Format, null bool, err error)
+}
+
+func appendArgument(dst []byte, t *types.Type, arg any) ([]byte, types.Format, bool, error) {
+	if own, ok := arg.(*Argument); ok {
+		return own.Append(dst, t, own.Value)
+	}
+	return types.AppendValue(dst, t, arg)
+}
 
 // Describe prepares sql without running it and returns its number of parameters.
 func Describe(ctx context.Context, c *Conn, sql string) (parameters int, err error) {

@@ -177,7 +177,7 @@ func (st *Statement) appendBind(out []byte, args []any, rows Receiver, oidsAt in
 	start := len(out)
 	out = bind.Begin(out, st.name, len(args))
 	for i, arg := range args {
-		value, format, null, err := types.AppendValue(bind.BeginValue(out), st.params[i], arg)
+		value, format, null, err := appendArgument(bind.BeginValue(out), st.params[i], arg)
 		if err != nil {
 			return out, fmt.Errorf("pglean: parameter $%d: %w", i+1, err)
 		}
