@@ -42,8 +42,11 @@ func (s *Session) drain() (first error) {
 		if kind == wire.CopyInResponse && !s.try.aborting && !s.try.copying {
 			err = s.refuseCopy()
 		}
-		if first == nil {
-			first = err
+		if err == nil && s.pipe.errors > 0 {
+			err = s.outOfTurn(kind) // after an error the server skips to ReadyForQuery
+		}
+		if first == nil || s.cause != nil {
+			first = both(first, err)
 		}
 	}
 	return first

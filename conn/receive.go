@@ -13,6 +13,8 @@ import (
 const (
 	// maxChatter is how many notices in a row count as progress for io_timeout.
 	maxChatter = 10_000
+	// maxErrors bounds the errors in one answer. Each cancel request can add one.
+	maxErrors = 100
 	// maxReported bounds the settings that a server can make us remember.
 	maxReported, maxReportedSize = 256, 64 << 10
 )
@@ -145,7 +147,7 @@ func (s *Session) ready(body []byte) error {
 	if s.pipe.awaiting--; s.pipe.awaiting == 0 {
 		s.pipe.simple = false
 	}
-	s.server.status = status
+	s.server.status, s.pipe.errors = status, 0
 	s.server.statements.confirmControls()
 	if status == wire.TxIdle {
 		s.server.deferred.inForce = false
@@ -180,7 +182,7 @@ func (s *Session) serverError(body []byte) error {
 		s.pipe.forget() // nothing is left running
 		return s.lose(e)
 	}
-	if !s.pipe.open() {
+	if s.pipe.errors++; !s.pipe.open() || s.pipe.errors > maxErrors {
 		return s.lose(s.explain(wire.OutOfTurn(wire.ErrorResponse)))
 	}
 	if s.pipe.simple && !started {
@@ -203,7 +205,7 @@ func (s *Session) outOfTurn(kind byte) error { return s.lose(s.explain(wire.OutO
 
 // nextRow returns a row's bytes, or nil once the statement is complete.
 func (s *Session) nextRow() ([]byte, error) {
-	for {
+	for copying := false; ; {
 		kind, body, err := s.next()
 		switch {
 		case err != nil:
@@ -217,7 +219,9 @@ func (s *Session) nextRow() ([]byte, error) {
 			return nil, nil
 		case kind == wire.CopyInResponse:
 			return nil, s.refuseCopy()
-		case kind != wire.CopyOutResponse && kind != wire.CopyData && kind != wire.CopyDone:
+		case kind == wire.CopyOutResponse && !copying:
+			copying = true
+		case !copying || kind != wire.CopyData && kind != wire.CopyDone:
 			return nil, s.outOfTurn(kind)
 		}
 	}

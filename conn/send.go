@@ -26,6 +26,7 @@ type pipe struct {
 	unsynced bool // messages went out with no Sync after them yet
 	simple   bool // they include a simple query
 	mute     bool // which has had no result or error yet
+	errors   int  // received since the last ReadyForQuery
 
 	staged ours // in out
 	ours   ours // sent
@@ -41,7 +42,7 @@ type ours struct {
 func (p *pipe) open() bool { return p.awaiting > 0 || p.unsynced }
 
 func (p *pipe) forget() {
-	p.awaiting, p.unsynced, p.simple, p.mute, p.ours = 0, false, false, false, ours{}
+	p.awaiting, p.unsynced, p.simple, p.mute, p.errors, p.ours = 0, false, false, false, 0, ours{}
 }
 
 // blank starts a write with nothing in it.
