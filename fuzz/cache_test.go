@@ -2,6 +2,7 @@ package fuzz_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pglean/pglean/cache"
@@ -49,6 +50,7 @@ func (m *lruModel) put(e lruEntry) {
 func FuzzLRU(f *testing.F) {
 	f.Add(byte(2), byte(0), []byte{0, 1, 1, 0, 2, 1, 1, 1, 0, 0, 3, 1, 2, 1, 0})
 	f.Add(byte(0), byte(10), []byte{0, 1, 4, 0, 2, 6, 0, 3, 11, 0, 1, 5, 3, 1, 0})
+	f.Add(byte(7), byte(255), []byte(strings.Repeat("mutations of a long seed make long histories", 8)))
 	f.Fuzz(func(t *testing.T, maxLen, maxSize byte, steps []byte) {
 		model := lruModel{maxLen: int(maxLen % 8), maxSize: int(maxSize)}
 		var evicted []lruEntry

@@ -81,6 +81,9 @@ func TestFaultAtEveryByte(t *testing.T) {
 			}
 			for direction, length := range shape.bytes {
 				for offset := range length {
+					if s.stride > 0 && direction == int(faultproxy.ToServer) && (length-1-offset)%s.stride != 0 {
+						continue
+					}
 					faults <- fault{cut, faultproxy.Direction(direction), offset}
 					faults <- fault{stall, faultproxy.Direction(direction), offset}
 					if (length-1-offset)%*silenceEvery == 0 {
@@ -110,7 +113,7 @@ type rig struct {
 
 func newRig(t *testing.T, url string, s scenario) *rig {
 	r := &rig{t: t, scenario: s, proxy: faultproxy.New(t, url)}
-	r.config = check.Config(t, r.proxy.URL()+"&pool_size=1&pool_wait=20s&io_timeout=1m")
+	r.config = check.Config(t, r.proxy.URL()+"&pool_size=1&pool_wait=20s&io_timeout=1m"+s.settings)
 	r.config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		c, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {

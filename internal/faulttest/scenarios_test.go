@@ -30,6 +30,9 @@ type scenario struct {
 	// say ErrOutcomeUnknown. With nil it never may.
 	pointOfNoReturn func(*run) []byte
 	survivesCut     bool
+	settings        string // for the connection string
+	// stride samples the offsets to the server, of a call that sends too many.
+	stride int
 }
 
 var scenarios = []scenario{
@@ -41,6 +44,9 @@ var scenarios = []scenario{
 	{name: "batch", call: (*run).batch, rows: 2, pointOfNoReturn: (*run).boundID},
 	{name: "COPY in", call: (*run).copyIn, rows: 2, pointOfNoReturn: sending(wire.AppendCopyDone(nil))},
 	{name: "COPY out", call: (*run).copyOut, rows: 1, pointOfNoReturn: sending(append(wire.AppendFlush(nil), wire.AppendSync(nil)...))},
+	{name: "statement over TLS", call: (*run).cached, rows: 1, pointOfNoReturn: sending(nil), settings: "&sslmode=require"},
+	{name: "large argument", call: (*run).largeArgument, rows: 1, pointOfNoReturn: (*run).boundID, stride: 9973},
+	{name: "large COPY", call: (*run).largeCopy, rows: 1, pointOfNoReturn: sending(wire.AppendCopyDone(nil)), stride: 9973},
 }
 
 func sending(b []byte) func(*run) []byte { return func(*run) []byte { return b } }
@@ -88,6 +94,25 @@ func (r *run) signIn() error {
 
 func (r *run) firstUse() error {
 	return r.afterReset(func(c *pglean.Conn) error { return r.echo(c, fmt.Sprint(insertSQL, " --", r.id)) })
+}
+
+func (r *run) cached() error {
+	return r.afterReset(func(c *pglean.Conn) error { return r.echo(c, insertSQL) })
+}
+
+// padding is large enough to be written in pieces, by a goroutine.
+var padding = strings.Repeat(" ", 300_000)
+
+func (r *run) largeArgument() error {
+	return r.afterReset(func(c *pglean.Conn) error {
+		return want(r.id)(pglean.One[int64](r.ctx, c, "insert into ledger select $1 where $2 <> '' returning id", r.id, padding))
+	})
+}
+
+func (r *run) largeCopy() error {
+	return r.afterReset(func(c *pglean.Conn) error {
+		return want(int64(1))(pglean.CopyIn(r.ctx, c, strings.NewReader(fmt.Sprintln(padding, r.id)), "copy ledger from stdin"))
+	})
 }
 
 func (r *run) behindReset() error {

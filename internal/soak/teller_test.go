@@ -55,10 +55,16 @@ func (b *bank) violation(format string, args ...any) {
 // A teller is one goroutine's calls, and its record of what it was told.
 type teller struct {
 	*bank
+	q      querier // of the current job
 	number int64
 	random *rand.Rand
 	writes []write // indexed by the low half of a write's ID
 	calls  []tally // indexed as jobs is
+}
+
+type querier interface {
+	pglean.Querier
+	Tx(context.Context, func(*pglean.Tx) error) error
 }
 
 type tally struct{ succeeded, failed int }
@@ -88,13 +94,22 @@ func (t *teller) work() {
 	for n := t.random.IntN(totalWeight); n >= jobs[i].weight; i++ {
 		n -= jobs[i].weight
 	}
-	ctx := t.t.Context()
-	if t.random.IntN(8) == 0 {
-		var cancel context.CancelFunc
+	ctx, cancel := t.t.Context(), func() {}
+	defer func() { cancel() }()
+	var err error
+	switch t.q = t.db; t.random.IntN(16) {
+	case 0:
 		ctx, cancel = t.deadline(ctx, 300*time.Millisecond)
-		defer cancel()
+		err = jobs[i].run(t, ctx)
+	case 1: // those deadlines mostly end in the queue, and these on the wire
+		err = t.db.Use(ctx, func(c *pglean.Conn) error {
+			t.q = c
+			ctx, cancel = t.deadline(ctx, 20*time.Millisecond)
+			return jobs[i].run(t, ctx)
+		})
+	default:
+		err = jobs[i].run(t, ctx)
 	}
-	err := jobs[i].run(t, ctx)
 	if err == nil {
 		t.calls[i].succeeded++
 		return
@@ -136,7 +151,7 @@ func (t *teller) conclude(id int64, err error) error {
 	switch {
 	case err == nil:
 		w.told = acknowledged
-		if n, err := pglean.One[uint16](t.t.Context(), t.db, "select count(*) from ledger where write = $1", id); err == nil && n != w.rows {
+		if n, err := pglean.One[uint16](t.t.Context(), t.q, "select count(*) from ledger where write = $1", id); err == nil && n != w.rows {
 			t.violation("write %x was acknowledged with %d rows, and its caller then read %d", id, w.rows, n)
 		} else if err != nil && !explained(t.t.Context(), err) {
 			t.violation("reading a write back: no fault explains the error: %v", err)
@@ -160,7 +175,7 @@ func (t *teller) readAccount(ctx context.Context) error {
 		Setting     string
 	}
 	id, token := t.random.Int64N(accounts), t.random.Int64()
-	got, err := pglean.One[account](ctx, t.db, `select owner, tier, $2::int8 token,
+	got, err := pglean.One[account](ctx, t.q, `select owner, tier, $2::int8 token,
 		coalesce(current_setting('bank.teller', true), '') setting from accounts where id = $1`, id, token)
 	if want := (account{Owner: fmt.Sprint("owner ", id), Tier: id % 7, Token: token}); err == nil && got != want {
 		t.violation("a read got another's row or setting: %+v, want %+v", got, want)
@@ -170,7 +185,7 @@ func (t *teller) readAccount(ctx context.Context) error {
 
 func (t *teller) readBalances(ctx context.Context) error {
 	var rows, total int64
-	err := pglean.Each(ctx, t.db, func(balance int64) error {
+	err := pglean.Each(ctx, t.q, func(balance int64) error {
 		rows, total = rows+1, total+balance
 		return nil
 	}, "select balance from accounts")
@@ -183,7 +198,7 @@ func (t *teller) readBalances(ctx context.Context) error {
 // transferAlone hides a write in a SELECT, which must never pass for a pure read.
 func (t *teller) transferAlone(ctx context.Context) error {
 	id, low, high, amount := t.pickTransfer()
-	_, err := t.db.Exec(ctx, "select transfer($1, $2, $3, $4)", id, low, high, amount)
+	_, err := t.q.Exec(ctx, "select transfer($1, $2, $3, $4)", id, low, high, amount)
 	return t.conclude(id, err)
 }
 
@@ -193,7 +208,7 @@ func (t *teller) transferInTx(ctx context.Context) error {
 	id, low, high, amount := t.pickTransfer()
 	memo, giveUp := t.newWrite(1), t.random.IntN(10) == 0
 	var memoErr error
-	err := t.db.Tx(ctx, func(tx *pglean.Tx) error {
+	err := t.q.Tx(ctx, func(tx *pglean.Tx) error {
 		for _, move := range [][2]int{{low, -amount}, {high, amount}} {
 			if _, err := tx.Exec(ctx, moveSQL, move[0], move[1]); err != nil {
 				return err
@@ -232,7 +247,7 @@ func (t *teller) transferInBatch(ctx context.Context) error {
 	b.Exec(moveSQL, high, amount)
 	b.Exec(recordSQL, id, low, -amount)
 	pglean.QueueOne(&b, &echo, recordSQL+" returning write", id, high, amount)
-	err := b.Run(ctx, t.db)
+	err := b.Run(ctx, t.q)
 	if err == nil && echo != id {
 		t.violation("batch %x got the row of %x", id, echo)
 	}
@@ -249,7 +264,7 @@ func (t *teller) copyEntries(ctx context.Context) error {
 		rows = 2000 // several chunks
 	}
 	id := t.newWrite(rows)
-	n, err := pglean.CopyFrom(ctx, t.db, "ledger", slices.Values(slices.Repeat([]entry{{Write: id}}, rows)))
+	n, err := pglean.CopyFrom(ctx, t.q, "ledger", slices.Values(slices.Repeat([]entry{{Write: id}}, rows)))
 	if err == nil && n != int64(rows) {
 		t.violation("COPY reported %d rows of %d", n, rows)
 	}
@@ -262,7 +277,7 @@ const announceSQL = `with next as (update announced set n = n + 1 returning n), 
 
 func (t *teller) announce(ctx context.Context) error {
 	id := t.newWrite(1)
-	_, err := t.db.Exec(ctx, announceSQL, id)
+	_, err := t.q.Exec(ctx, announceSQL, id)
 	return t.conclude(id, err)
 }
 
@@ -279,7 +294,7 @@ func (t *teller) litter(ctx context.Context) error {
 		"declare mess cursor with hold for select 1",
 		"begin; set local bank.teller = " + name,
 	}
-	return t.db.Use(ctx, func(c *pglean.Conn) error {
+	return t.q.Use(ctx, func(c *pglean.Conn) error {
 		found, err := pglean.One[string](ctx, c, `select concat_ws(', ',
 			'setting ' || nullif(current_setting('bank.teller', true), ''),
 			'role ' || nullif(current_user, session_user),
@@ -303,7 +318,7 @@ func (t *teller) litter(ctx context.Context) error {
 // request races with the next one.
 func (t *teller) cancelAndGoOn(ctx context.Context) error {
 	const napSQL = "select $1::int8 from pg_sleep(0.005)"
-	return t.db.Use(ctx, func(c *pglean.Conn) error {
+	return t.q.Use(ctx, func(c *pglean.Conn) error {
 		brief, cancel := context.WithTimeout(ctx, time.Duration(t.random.Int64N(int64(5*time.Millisecond))))
 		defer cancel()
 		if _, err := c.Exec(brief, napSQL, 0); err != nil && !errors.Is(err, context.DeadlineExceeded) {
