@@ -18,6 +18,7 @@ const (
 	oidText        = 25
 	oidOID         = 26
 	oidJSON        = 114
+	oidXML         = 142
 	oidFloat4      = 700
 	oidFloat8      = 701
 	oidBpchar      = 1042
@@ -28,6 +29,7 @@ const (
 	oidBit         = 1560
 	oidVarbit      = 1562
 	oidNumeric     = 1700
+	oidUUID        = 2950
 	oidJSONB       = 3802
 )
 

@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/pglean/pglean"
@@ -14,8 +13,12 @@ import (
 	"github.com/pglean/pglean/pool"
 )
 
-// pingLimit bounds the check of a connection that has long been idle.
-const pingLimit = 5 * time.Second
+const (
+	// peekAfter is how long a connection may be idle and still be presumed open.
+	peekAfter = 100 * time.Microsecond
+	// pingLimit bounds the check of one that has been idle for pool_idle_check.
+	pingLimit = 5 * time.Second
+)
 
 var errLeftOpen = errors.New("pglean: the statement left a transaction open on a connection that any caller may get next, so it was rolled back; use BeginTx, or hold a sql.Conn")
 
@@ -35,7 +38,7 @@ type connection struct {
 	tx     *transaction
 	copy   *copyStatement // a COPY that is taking rows
 	caller callerMemo
-	args   []any
+	args   arguments
 	rows   rows // reused once closed
 }
 
@@ -91,7 +94,13 @@ func (c *connection) IsValid() bool {
 
 // ResetSession keeps the session's settings, which migration tools rely on.
 func (c *connection) ResetSession(ctx context.Context) error {
-	if c.idleCheck == 0 || clock.Since(c.idleSince) < c.idleCheck {
+	if c.pool != nil {
+		return nil
+	}
+	if idle := clock.Since(c.idleSince); c.idleCheck == 0 || idle < c.idleCheck {
+		if idle > peekAfter && conn.NeverRan(conn.Peek(ctx, c.session)) {
+			return driver.ErrBadConn
+		}
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, pingLimit)
@@ -129,24 +138,6 @@ func (c *connection) Use(ctx context.Context, fn func(*pglean.Conn) error) error
 	return conn.Sublet(c.session, fn)
 }
 
-// CheckNamedValue leaves each value to the codecs, which know the parameter's type.
-func (c *connection) CheckNamedValue(arg *driver.NamedValue) error {
-	// GORM's migrator passes one of pgx's options, unless it was told a driver's name.
-	if t := reflect.TypeOf(arg.Value); t != nil && t.Kind() == reflect.Int32 && t.String() == "pgx.QueryExecMode" {
-		return driver.ErrRemoveArgument
-	}
-	return nil
-}
-
-// values returns the arguments in a slice that the caller must clear.
-func (c *connection) values(named []driver.NamedValue) []any {
-	c.args = c.args[:0]
-	for i := range named {
-		c.args = append(c.args, named[i].Value)
-	}
-	return c.args
-}
-
 func (c *connection) ExecContext(ctx context.Context, sql string, args []driver.NamedValue) (driver.Result, error) {
 	return c.exec(ctx, sql, args, unknownOrigin)
 }
@@ -159,8 +150,8 @@ func (c *connection) exec(ctx context.Context, sql string, named []driver.NamedV
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}
-	args := c.values(named)
-	defer clear(args)
+	args := c.args.set(named)
+	defer c.args.forget(len(args))
 	tag, err := c.session.Exec(ctx, sql, args...)
 	if err != nil {
 		return nil, c.report(err)
@@ -172,8 +163,8 @@ func (c *connection) exec(ctx context.Context, sql string, named []driver.NamedV
 }
 
 func (c *connection) query(ctx context.Context, sql string, named []driver.NamedValue, from origin) (driver.Rows, error) {
-	args := c.values(named)
-	defer clear(args)
+	args := c.args.set(named)
+	defer c.args.forget(len(args))
 	r := &c.rows
 	if r.open {
 		r = new(rows)
@@ -189,7 +180,7 @@ func (c *connection) query(ctx context.Context, sql string, named []driver.Named
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.stream(ctx, sql, args, len(args) == 0 && c.tx == nil && c.isOneShot(from)); err != nil {
+	if err := r.stream(ctx, sql, args, from); err != nil {
 		return nil, c.report(err)
 	}
 	return r, nil

@@ -9,9 +9,13 @@ import (
 	"sync"
 
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/internal/script"
 	"github.com/pglean/pglean/types"
 	"github.com/pglean/pglean/wire"
 )
+
+// maxSharedText bounds the memory that one string of a row can keep alive.
+const maxSharedText = 256
 
 // rows is a statement's results, read from the session as they are asked for or,
 // after a shared read, from a buffer.
@@ -29,14 +33,16 @@ type rows struct {
 	columns []types.Column
 	formats []types.Format
 	readers []reader
-	values  [][]byte // of the current row
+	body    []byte   // of the current row
+	values  [][]byte // in body
 }
 
-func (r *rows) stream(ctx context.Context, sql string, args []any, oneShot bool) error {
+func (r *rows) stream(ctx context.Context, sql string, args []any, from origin) error {
 	if err := r.cursor.Open(ctx, r.c.session, sql, args); err != nil {
 		return err
 	}
-	r.shared, r.oneShot, r.teach = false, oneShot, ""
+	r.shared, r.teach = false, ""
+	r.oneShot = len(args) == 0 && r.c.tx == nil && (conn.LeftOpen(r.c.session) || script.Multiple(sql)) && r.c.isOneShot(from)
 	if r.c.firstOnLoan() {
 		r.teach = sql
 	}
@@ -96,6 +102,7 @@ func (r *rows) NextRow() (err error) {
 	case body == nil:
 		return io.EOF
 	}
+	r.body = body
 	if r.values, err = wire.DecodeDataRow(r.values[:0], body); err != nil {
 		return fmt.Errorf("pglean: %w", err)
 	}
@@ -109,12 +116,24 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 	if err := r.NextRow(); err != nil {
 		return err
 	}
-	for i := range r.values {
-		if dest[i], err = r.value(i); err != nil {
+	var text string // a short row's strings share one copy of it
+	end := 2
+	for i, src := range r.values {
+		end += 4 + len(src)
+		if len(src) > 0 && len(r.body) <= maxSharedText && isPlainText(r.columns[i].Type.OID) && r.formats[i] == types.Text {
+			if text == "" {
+				text = string(r.body)
+			}
+			dest[i] = text[end-len(src) : end]
+		} else if dest[i], err = r.value(i); err != nil {
 			return fmt.Errorf("%w, in column %q", err, r.columns[i].Name)
 		}
 	}
 	return nil
+}
+
+func isPlainText(oid uint32) bool {
+	return oid == oidText || oid == oidVarchar || oid == oidUUID || oid == oidNumeric
 }
 
 func (r *rows) value(i int) (driver.Value, error) {
@@ -149,6 +168,7 @@ func (r *rows) Close() error {
 		return nil
 	}
 	r.open = false
+	r.body = nil
 	clear(r.values) // they point into the session's buffer
 	if r.shared {
 		r.buffer.clear()
@@ -181,7 +201,10 @@ func readerFor(t *types.Type, format types.Format) reader {
 	}
 	decode := types.DriverDecoder(t, format)
 	read := reader(decode)
-	if t.OID == oidBytea || t.OID == oidJSON || t.OID == oidJSONB {
+	switch t.OID {
+	case oidXML:
+		read = func(src []byte) (driver.Value, error) { return bytes.Clone(src), nil }
+	case oidBytea, oidJSON, oidJSONB:
 		// Many Scanners keep the bytes that they are given, and src is about to be
 		// overwritten, maybe by another caller's rows.
 		read = func(src []byte) (driver.Value, error) { return decode(bytes.Clone(src)) }
