@@ -16,6 +16,7 @@ func allCases() []benchCase {
 		shapeCases(),
 		connectCases(),
 		notifyCases(),
+		sqlCases(),
 		pgbenchCases(),
 	)
 }
