@@ -89,7 +89,9 @@ func reusable(buf []byte) []byte {
 // CanRun reports whether r's encoding fits a statement prepared on s, which
 // must be unlent.
 func (s *Session) CanRun(r *Read) bool {
-	if s.cause != nil || s.server.pooler || r.statement.name == "" {
+	s.mu.Lock() // a Sweep can start at any time
+	defer s.mu.Unlock()
+	if s.state.Load()&flagBackground != 0 || s.cause != nil || s.server.pooler || r.statement.name == "" {
 		return false
 	}
 	s.call.began = s.lastUsed.Load()

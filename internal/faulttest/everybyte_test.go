@@ -80,10 +80,14 @@ func TestFaultAtEveryByte(t *testing.T) {
 				})
 			}
 			for direction, length := range shape.bytes {
-				for offset := range length {
-					if s.stride > 0 && direction == int(faultproxy.ToServer) && (length-1-offset)%s.stride != 0 {
-						continue
-					}
+				stride := 1
+				if testing.Short() {
+					stride = 11
+				}
+				if direction == int(faultproxy.ToServer) {
+					stride = max(stride, s.stride)
+				}
+				for offset := length - 1; offset >= 0; offset -= stride {
 					faults <- fault{cut, faultproxy.Direction(direction), offset}
 					faults <- fault{stall, faultproxy.Direction(direction), offset}
 					if (length-1-offset)%*silenceEvery == 0 {

@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"bytes"
+	"context"
 	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/sha256"
@@ -53,7 +54,10 @@ func sending(b []byte) func(*run) []byte { return func(*run) []byte { return b }
 
 func (r *run) boundID() []byte { return binary.BigEndian.AppendUint64(nil, uint64(r.id)) }
 
-const insertSQL = "insert into ledger values ($1) returning id"
+const (
+	insertSQL = "insert into ledger values ($1) returning id"
+	readSQL   = "select $1::int8"
+)
 
 var errWrong = errors.New("wrong result")
 
@@ -162,7 +166,6 @@ func (r *run) copyOut() error {
 // group sends two reads together. Only the first is cancelled, and the second
 // must not notice any fault.
 func (r *run) group() error {
-	const readSQL = "select $1::int8"
 	// A pool that has seen stalls, or slow reads, stops sharing for a while.
 	if r.db.Stats().Stalls > 0 {
 		fresh, err := pglean.OpenConfig(r.ctx, r.config)
@@ -177,12 +180,15 @@ func (r *run) group() error {
 			return err
 		}
 	}
+	// Outside a group, a read on a silent link waits for io_timeout.
+	unhurried, cancel := context.WithTimeout(r.t.Context(), patience/2)
+	defer cancel()
 	var leaver, bystander func() error
 	groups := r.db.Stats().Groups
 	err := r.db.Use(r.ctx, func(*pglean.Conn) error {
 		leaver = check.Go(func() error { return r.echo(r.db, readSQL) })
 		r.awaitWaiting(1)
-		bystander = check.Go(func() error { return want(-r.id)(pglean.One[int64](r.t.Context(), r.db, readSQL, -r.id)) })
+		bystander = check.Go(func() error { return want(-r.id)(pglean.One[int64](unhurried, r.db, readSQL, -r.id)) })
 		r.awaitWaiting(2)
 		r.arm()
 		return nil
@@ -192,10 +198,11 @@ func (r *run) group() error {
 	}
 	err = leaver()
 	r.resume()
-	if err := bystander(); err != nil {
-		return fmt.Errorf("%w: a bystander got %w", errWrong, err)
-	}
+	noticed := bystander()
 	r.spoiled = r.db.Stats().Groups == groups
+	if noticed != nil && (!r.spoiled || r.fault.mode != silence) {
+		return fmt.Errorf("%w: a bystander got %w", errWrong, noticed)
+	}
 	return err
 }
 

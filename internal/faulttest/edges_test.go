@@ -1,0 +1,44 @@
+package faulttest
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/pglean/pglean"
+	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/internal/pgtest"
+	"github.com/pglean/pglean/pool"
+)
+
+// The server asks for COPY's input before it finds that it cannot take any, and
+// then answers the Sync that a working COPY swallows.
+func TestUnaskedCopyThatFailsEarlyLeavesNoStrayAnswer(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t))
+	check.Exec(t, c, `create table t(n int);
+		create function refuse() returns trigger language plpgsql as $$ begin raise 'refused'; end $$;
+		create trigger refuse before insert on t execute function refuse()`)
+	check.Says(t, check.Err(c.Exec(t.Context(), "copy t from stdin")), "needs CopyIn", "refused")
+	check.Is(t, c.Ping(t.Context()), pglean.ErrClosed)
+	check.OK(t, c.Revive(t.Context()))
+	check.Yields(t, c, 7, "select 7")
+}
+
+// The pool may start a reset on a connection that is lent, and so also while it
+// is asking whether that connection can take a group. The race detector judges.
+func TestGroupFormsBesideABackgroundReset(t *testing.T) {
+	r := &run{rig: &rig{db: check.Pool(t, pgtest.URL(t)+"&pool_size=1")}, ctx: t.Context(), id: 7}
+	for i := range 100 {
+		for runs := 0; runs < 2 || !pool.Shares(r.db, readSQL); runs++ {
+			check.OK(t, r.echo(r.db, readSQL))
+		}
+		var first, second func() error
+		check.OK(t, r.db.Use(t.Context(), func(*pglean.Conn) error {
+			read := func() error { return r.echo(r.db, readSQL) }
+			first, second = check.Go(read), check.Go(read)
+			time.Sleep(time.Duration(i) * 200 * time.Microsecond) // past the reset's delay
+			return nil
+		}))
+		check.OK(t, errors.Join(first(), second()))
+	}
+}
