@@ -111,7 +111,8 @@ func (cur *Cursor) goesAsText() bool {
 	if len(cur.req.Args) > 0 || s.cached(s.keyFor(&cur.req)) != nil {
 		return false
 	}
-	return script.Multiple(sql) || s.printsISODates() && !(s.server.statements.named && s.server.statements.seenBefore(sql))
+	recurs := s.server.statements.named && s.server.statements.seenBefore(sql)
+	return script.Multiple(sql) || !recurs && s.printsISODates()
 }
 
 func (s *Session) printsISODates() bool { return strings.HasPrefix(s.link.Params["DateStyle"], "ISO") }
