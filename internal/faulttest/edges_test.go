@@ -42,3 +42,18 @@ func TestGroupFormsBesideABackgroundReset(t *testing.T) {
 		check.OK(t, errors.Join(first(), second()))
 	}
 }
+
+func TestUnaskedCopyKeepsTheConnection(t *testing.T) {
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1")
+	check.Exec(t, db, "create table t(n int)")
+	pid := check.PID(t, db)
+	for _, sql := range []string{"copy t from stdin", "select 1; copy t from stdin"} {
+		check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+			for range 2 { // behind a reset, and then alone
+				check.Says(t, check.Err(c.Exec(t.Context(), sql)), "needs CopyIn")
+				check.Equal(t, check.PID(t, c), pid)
+			}
+			return nil
+		}))
+	}
+}
