@@ -112,6 +112,11 @@ func (r *batchRun) exchange() error {
 	s := r.s
 	r.answered, r.rows, r.receiverErr = 0, 0, nil
 	s.try.pipelined = true
+	for i := range len(r.items) - 1 {
+		if err := s.checkFollowed(r.items[i].SQL); err != nil {
+			return r.blame(i, err)
+		}
+	}
 	if err := r.describeLeading(); err != nil {
 		return err
 	}
@@ -252,6 +257,9 @@ func (r *batchRun) read(end int) error {
 			r.receiverErr = r.blame(r.answered, hideStale(refusal))
 		}
 		item.tag = s.try.tag
+		if command := item.tag.Command; command == "COMMIT" || r.answered == 0 && (command == "CALL" || command == "DO" && mentions(item.SQL, "commit")) {
+			s.call.wasIdle = false // what may have committed must not run again
+		}
 		r.rows += item.tag.Rows
 	}
 	return nil

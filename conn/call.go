@@ -27,7 +27,7 @@ type call struct {
 	sql        string
 	pure       bool // a proven pure read
 	began      clock.Time
-	wasIdle    bool // no transaction was open when it began
+	wasIdle    bool // no transaction was open when it began, so a rollback undoes just this call
 	wrote      bool
 	committing bool
 	refreshed  bool // its types were looked up again

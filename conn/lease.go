@@ -59,7 +59,7 @@ func (s *Session) Reclaim() Condition {
 // next borrower's first statement.
 func (s *Session) needsSettling() bool {
 	return s.server.status != wire.TxIdle || s.server.residue.prepared || s.server.scope.roleChanged ||
-		s.tx.depth.Load() > 0 || s.closed.Load()
+		s.server.scope.foreignEncoding || s.tx.depth.Load() > 0 || s.closed.Load()
 }
 
 func (s *Session) endLease() Condition {

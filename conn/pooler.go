@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -63,29 +64,66 @@ func (s *Session) identify() error {
 	return nil
 }
 
-func (s *Session) appendDeferred() {
+func (s *Session) appendDeferred(lasting bool) {
 	if len(s.link.Deferred) == 0 || s.server.deferred.inForce || s.server.status == wire.TxFailed || s.call.sql == "" {
 		return
 	}
-	if len(s.tx.controls) == 0 {
+	if len(s.tx.controls) == 0 && !s.try.pipelined && !script.Multiple(s.call.sql) {
 		switch script.Keyword(s.call.sql) {
 		case "begin", "start", "set", "commit", "end", "rollback", "abort":
 			return // these need no settings, and some must come first in a transaction
-		case "call":
-			s.call.lasting = s.server.status == wire.TxIdle // a procedure may commit
 		}
 	}
-	if s.call.lasting {
+	if lasting {
 		s.appendControl(&begin)
 	}
 	for _, setting := range s.deferredSettings() {
-		set := setConfig(setting.Name, setting.Value, !s.call.lasting)
+		set := setConfig(setting.Name, setting.Value, !lasting)
 		s.appendControl(&set)
 	}
-	if s.call.lasting {
+	if lasting {
 		s.appendControl(&commit)
 	}
 	s.try.staged.deferred = true
+}
+
+// mayCommit reports whether a lone statement could end its own transaction, and
+// with it the deferred settings.
+func (s *Session) mayCommit(sql string) bool {
+	if len(s.link.Deferred) == 0 || s.inTransaction() {
+		return false
+	}
+	keyword := script.Keyword(sql)
+	return keyword == "call" || keyword == "do" && mentions(sql, "commit", "rollback")
+}
+
+// checkFollowed refuses a statement that would end the transaction, and leave
+// those sent behind it without the deferred settings.
+func (s *Session) checkFollowed(sql string) error {
+	if len(s.link.Deferred) == 0 {
+		return nil
+	}
+	switch script.Keyword(sql) {
+	case "commit", "end", "rollback", "abort":
+		if !slices.Contains(strings.Fields(strings.ToLower(sql)), "to") { // a savepoint
+			return errors.New("pglean: behind this pooler, statements after a COMMIT or ROLLBACK in the same call would lose the connection string's settings; send them apart, as Script does")
+		}
+	}
+	return nil
+}
+
+// checkSeveral is checkFollowed for each statement of a text but the last.
+func (s *Session) checkSeveral(sql string) error {
+	if len(s.link.Deferred) == 0 {
+		return nil
+	}
+	statements, _ := script.Split(sql, s.link.Params["standard_conforming_strings"] != "off") // the server refuses a malformed text whole
+	for i := range len(statements) - 1 {
+		if err := s.checkFollowed(statements[i].SQL); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // appendUndoDeferred takes lasting settings back before the pooler can hand

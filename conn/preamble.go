@@ -50,7 +50,10 @@ type staged struct {
 
 // start begins a write with everything that must reach the server ahead of
 // the user's next statement. None of it costs a round trip.
-func (s *Session) start() error {
+func (s *Session) start() error { return s.startWith(false) }
+
+// startWith is start. A write with lasting settings must also take them back.
+func (s *Session) startWith(lasting bool) error {
 	if err := s.reuseBuffer(); err != nil {
 		return err
 	}
@@ -66,7 +69,7 @@ func (s *Session) start() error {
 		s.appendControl(&controls[0]) // BEGIN
 		controls = controls[1:]
 	}
-	s.appendDeferred()
+	s.appendDeferred(lasting)
 	for i := range controls {
 		s.appendControl(&controls[i])
 	}

@@ -131,6 +131,10 @@ func (s *Session) readDescription(st *Statement) ([]wire.Field, error) {
 	if st.oids, err = wire.DecodeParameterDescription(nil, body); err != nil {
 		return nil, s.lose(s.explain(err))
 	}
+	// Values need a description, and the cache holds none from another encoding.
+	if s.server.scope.foreignEncoding {
+		return nil, fmt.Errorf("pglean: client_encoding was set to %s, which would garble text; run RESET client_encoding before sending or reading values", s.link.Params["client_encoding"])
+	}
 	signature := string(body)
 	fields, body, err := s.readFields()
 	st.signature = signature + string(body)

@@ -101,7 +101,8 @@ func (s *Session) open(req *Request) (changed []wire.Field, err error) {
 			}
 		}
 	}
-	if err := s.start(); err != nil {
+	s.try.lone, s.call.lasting = true, s.call.lasting || s.mayCommit(req.SQL)
+	if err := s.startWith(s.call.lasting); err != nil {
 		return nil, err
 	}
 	if err := s.appendRequest(req); err != nil {
@@ -122,6 +123,9 @@ func (s *Session) open(req *Request) (changed []wire.Field, err error) {
 
 // openSimple sends a text that may hold several statements.
 func (s *Session) openSimple(sql string) error {
+	if err := s.checkSeveral(sql); err != nil {
+		return err
+	}
 	if err := s.start(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package conn
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
@@ -132,6 +133,9 @@ func (s *Session) report(body []byte) error {
 		return fmt.Errorf("%w: too many or too large reported settings", wire.ErrProtocol)
 	}
 	s.server.scope.reported = reportedScope(params)
+	if string(name) == "client_encoding" {
+		s.server.scope.foreignEncoding = !slices.Contains([]string{"UTF8", "UNICODE", "SQL_ASCII"}, string(value))
+	}
 	s.server.scope.roleChanged = !s.connector.dialer.Suits(params)
 	return nil
 }

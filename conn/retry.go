@@ -30,6 +30,7 @@ type try struct {
 	held      bool // it was sent with no Sync, which would commit it
 	bound     bool // the server accepted its parameters
 	refused   bool // the server answered with an error
+	lone      bool // it is one statement, under a Sync of its own
 	pipelined bool // other statements were sent behind it
 	copying   bool // it is a COPY whose input we end ourselves
 	aborting  bool // we provoked the error that is coming
@@ -110,7 +111,7 @@ func (s *Session) mend(err error) (again bool, failure error) {
 		case code == sqlstate.ReadOnlySQLTransaction && s.server.scope.roleChanged && !t.spent && t.tag == Tag{} && s.canReconnect():
 			harmless = true
 			_ = s.lose(errWrongRole)
-		case code == sqlstate.ActiveSQLTransaction && len(s.link.Deferred) > 0 && !s.call.lasting && s.server.status == wire.TxIdle && !t.pipelined:
+		case code == sqlstate.ActiveSQLTransaction && len(s.link.Deferred) > 0 && !s.call.lasting && s.server.status == wire.TxIdle && t.lone && !t.spent:
 			s.call.lasting = true
 			return true, nil
 		case t.oursFailed && code == sqlstate.InvalidSQLStatementName && harmless:

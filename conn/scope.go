@@ -15,6 +15,7 @@ import (
 type scope struct {
 	initial, reported uint64 // of the reported settings, at start-up and now
 	local             localScope
+	foreignEncoding   bool // client_encoding was set to something that Go strings are not
 	roleChanged       bool // the reported settings no longer fit target_session_attrs
 }
 
@@ -84,6 +85,9 @@ func (s *Session) noteCommand(command string) {
 		server.residue.called = true
 	case "DO", "PREPARE":
 		server.residue.called, server.residue.prepared = true, true
+		if command == "DO" && mentions(sql, "alter", "drop", "create") {
+			s.noteSchemaChange()
+		}
 	case "DEALLOCATE ALL", "DISCARD ALL":
 		server.statements.forgetAll()
 	case "SET", "RESET":
@@ -94,10 +98,20 @@ func (s *Session) noteCommand(command string) {
 		server.deferred.noteSet(s.link.Deferred, lower, command == "SET")
 	default:
 		if verb, _, _ := strings.Cut(command, " "); verb == "ALTER" || verb == "DROP" || verb == "CREATE" {
-			server.changedDDL = true
-			s.connector.schemaChanged()
+			s.noteSchemaChange()
 		}
 	}
+}
+
+func (s *Session) noteSchemaChange() {
+	s.server.changedDDL = true
+	s.connector.schemaChanged()
+}
+
+// mentions reports whether sql holds one of the lower-case words, anywhere.
+func mentions(sql string, words ...string) bool {
+	lower := strings.ToLower(sql)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) })
 }
 
 // noteTable allows for a new table hiding another of its name, or replacing a

@@ -72,3 +72,53 @@ func TestSessionModeKeepsBorrowersApart(t *testing.T) {
 	}))
 	check.Yields(t, db, "7MB Asia/Tokyo", settings)
 }
+
+// Start-up settings must hold for whatever is sent, and never stay on a backend.
+func TestPoolerSettingsFollowEveryShapeOfCall(t *testing.T) {
+	url, ctx := pgtest.PgBouncerURL(t, "transaction", "default_pool_size = 1"), t.Context()
+	stranger := check.Conn(t, url)
+	check.Exec(t, stranger, `create schema app; create table app.t (n int); create table public.t (n int);
+		create procedure app.put(n int) language sql as 'insert into t values (n)'`)
+	db := check.Pool(t, url+"&search_path=app&pool_size=1")
+	exec := func(sql string, args ...any) func() error {
+		return func() error { return check.Err(db.Exec(ctx, sql, args...)) }
+	}
+	batch := func(statements ...string) func() error {
+		return func() error {
+			var b pglean.Batch
+			for _, sql := range statements {
+				b.Exec(sql)
+			}
+			return b.Run(ctx, db)
+		}
+	}
+	const insert = "insert into t values (1)"
+	for name, c := range map[string]struct {
+		run     func() error
+		rows    int
+		refusal string
+	}{
+		"text that starts with BEGIN":  {run: exec("begin; " + insert + "; commit"), rows: 1},
+		"text that starts with SET":    {run: exec("set local lock_timeout = 0; " + insert), rows: 1},
+		"text that starts with CALL":   {run: exec("call put(1); call put(2)"), rows: 2},
+		"batch that starts with SET":   {run: batch("set local lock_timeout = 0", insert), rows: 1},
+		"batch that starts with CALL":  {run: batch("call put(1)", insert), rows: 2},
+		"DO that commits":              {run: exec("do $$ begin " + insert + "; commit; " + insert + "; end $$"), rows: 2},
+		"CALL that is only described":  {run: exec("call put($1)", 1.5), refusal: "$1"},
+		"text with work after COMMIT":  {run: exec(insert + "; commit; " + insert), refusal: "Script"},
+		"batch with work after COMMIT": {run: batch(insert, "commit", insert), refusal: "Script"},
+		"text that fails after COMMIT": {run: exec("insert into app.t values (1); commit; vacuum"), refusal: "Script"},
+		"text with VACUUM":             {run: exec(insert + "; vacuum"), refusal: "25001"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			check.Exec(t, stranger, "reset search_path; truncate app.t, public.t")
+			if err := c.run(); c.refusal == "" {
+				check.OK(t, err)
+			} else {
+				check.Says(t, err, c.refusal)
+			}
+			check.Yields(t, stranger, `"$user", public`, "show search_path")
+			check.Yields(t, stranger, []int{c.rows, 0}, "select array[(select count(*) from app.t), (select count(*) from public.t)]")
+		})
+	}
+}
