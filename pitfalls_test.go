@@ -251,3 +251,15 @@ func TestParameterLimit(t *testing.T) {
 	check.Says(t, check.Err(count(65_536)), "65535")
 	check.OK(t, c.Ping(t.Context()))
 }
+
+func TestPrintedHandlesShowNoPassword(t *testing.T) {
+	url := pgtest.URL(t)
+	registry := pglean.NewRegistry(pglean.RegistryConfig{})
+	defer func() { check.OK(t, registry.Close()) }()
+	check.OK(t, registry.Warm(t.Context(), url))
+	for _, handle := range []any{registry, registry.Tenant(url), registry.Stats(), check.Conn(t, url)} {
+		if strings.Contains(fmt.Sprintf("%v %+v %#v", handle, handle, handle), pgtest.Password) {
+			t.Errorf("%T shows the password", handle)
+		}
+	}
+}

@@ -53,7 +53,15 @@ func (b *Batch) Run(ctx context.Context, q Querier) error {
 	if len(b.items) == 0 {
 		return nil
 	}
-	return q.Use(ctx, func(c *Conn) error { return b.run(ctx, c, nil) })
+	return q.Use(ctx, func(c *Conn) error {
+		// A connection that was lent for this batch alone is rolled back on return.
+		lent := c.s.connector.redial != nil && q != Querier(c) && c.s.tx.depth.Load() == 0 && !LeftOpen(c)
+		err := b.run(ctx, c, nil)
+		if err == nil && lent && LeftOpen(c) {
+			return errLeftOpen
+		}
+		return err
+	})
 }
 
 // Commit is Run as the last step of tx, with COMMIT in the same round trip.

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -207,7 +208,19 @@ func (s *Session) writeFailed(err error) error {
 	return s.lose(s.explain(err))
 }
 
-func (w *copyWriter) readFrom(r io.Reader) error {
+func (w *copyWriter) readFrom(source io.Reader) error {
+	// The server would take a byte-order mark for part of the first value.
+	const mark = "\uFEFF"
+	r := bufio.NewReaderSize(source, len(mark))
+	switch head, err := r.Peek(len(mark)); {
+	case string(head) == mark:
+		_, _ = r.Discard(len(mark)) // it is buffered
+	case err == io.EOF:
+		w.s.pipe.out = append(w.s.pipe.out, head...)
+		return nil
+	case err != nil:
+		return err
+	}
 	for out := &w.s.pipe.out; ; {
 		*out = slices.Grow(*out, firstCopyChunk)
 		n, err := r.Read((*out)[len(*out):cap(*out)])

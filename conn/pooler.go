@@ -142,15 +142,21 @@ func (s *Session) deferredSettings() []conninfo.Setting {
 }
 
 // noteSet lets a borrower's SET win over the start-up value, until its RESET.
-func (d *deferred) noteSet(settings []conninfo.Setting, lowerSQL string, set bool) {
-	for _, setting := range settings {
-		named := strings.Contains(lowerSQL, strings.ToLower(setting.Name))
-		if named && strings.Contains(lowerSQL, "set local") || !named && (set || !strings.Contains(lowerSQL, "reset all")) {
-			continue
-		}
-		d.overridden = slices.DeleteFunc(d.overridden, func(name string) bool { return name == setting.Name })
-		if set {
-			d.overridden = append(d.overridden, setting.Name)
+func (d *deferred) noteSet(settings []conninfo.Setting, sql string) {
+	if len(settings) == 0 {
+		return
+	}
+	statements, _ := script.Split(sql, true) // the server has accepted the text
+	for _, statement := range statements {
+		changed, reset := script.Setting(statement.SQL)
+		for _, setting := range settings {
+			if !strings.EqualFold(setting.Name, changed) && (!reset || changed != "all") {
+				continue
+			}
+			d.overridden = slices.DeleteFunc(d.overridden, func(name string) bool { return name == setting.Name })
+			if !reset {
+				d.overridden = append(d.overridden, setting.Name)
+			}
 		}
 	}
 }

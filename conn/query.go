@@ -129,6 +129,9 @@ func (s *Session) openSimple(sql string) error {
 	if err := s.start(); err != nil {
 		return err
 	}
+	if shiftsScope(sql) {
+		s.noteShift(sql, nil)
+	}
 	s.try.effect, s.try.pipelined = true, false
 	return s.query(sql)
 }
@@ -210,6 +213,9 @@ func (s *Session) readHead(req *Request) (changed []wire.Field, err error) {
 		return nil, s.locate(err, req.SQL)
 	}
 	st.parsed = true
+	if st.shifts {
+		s.noteShift(req.SQL, req.Args)
+	}
 	if st.name != "" || req.Rows == nil {
 		return nil, nil
 	}

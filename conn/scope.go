@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -91,11 +92,10 @@ func (s *Session) noteCommand(command string) {
 	case "DEALLOCATE ALL", "DISCARD ALL":
 		server.statements.forgetAll()
 	case "SET", "RESET":
-		lower := strings.ToLower(sql)
-		if strings.Contains(lower, "search_path") || strings.Contains(lower, "schema") {
+		if mentions(sql, "search_path", "schema") {
 			server.scope.local.searchPath = maphash.String(scopeSeed, sql)
 		}
-		server.deferred.noteSet(s.link.Deferred, lower, command == "SET")
+		server.deferred.noteSet(s.link.Deferred, sql)
 	default:
 		if verb, _, _ := strings.Cut(command, " "); verb == "ALTER" || verb == "DROP" || verb == "CREATE" {
 			s.noteSchemaChange()
@@ -112,6 +112,30 @@ func (s *Session) noteSchemaChange() {
 func mentions(sql string, words ...string) bool {
 	lower := strings.ToLower(sql)
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) })
+}
+
+// shiftsScope reports whether sql may change the scope under a plain SELECT tag.
+func shiftsScope(sql string) bool { return mentions(sql, "set_config") || selectsIntoTemp(sql) }
+
+func selectsIntoTemp(sql string) bool {
+	return mentions(sql, "into temp", "into local temp", "into pg_temp.") && script.Keyword(sql) != "insert"
+}
+
+// noteShift is noteCommand for a statement that shiftsScope.
+func (s *Session) noteShift(sql string, args []any) {
+	if selectsIntoTemp(sql) {
+		s.noteTable(sql)
+	}
+	if _, reported := s.link.Params["search_path"]; !reported && (mentions(sql, "search_path") || slices.Contains(args, any("search_path"))) {
+		hash := maphash.String(scopeSeed, sql)
+		for _, arg := range args {
+			if own, ok := arg.(*Argument); ok {
+				arg = own.Value
+			}
+			hash = maphash.String(scopeSeed, fmt.Sprint(hash, arg))
+		}
+		s.server.scope.local.searchPath = hash
+	}
 }
 
 // noteTable allows for a new table hiding another of its name, or replacing a

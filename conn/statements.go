@@ -30,6 +30,7 @@ type Statement struct {
 	columns *types.Columns
 	// signature is the description as sent: equal ones encode and decode alike.
 	signature string
+	shifts    bool // see shiftsScope
 	lookedUp  bool // some type came from the catalog
 	schema    *schema
 	expires   clock.Time
@@ -107,7 +108,7 @@ func (s *Session) cached(key statementKey) *Statement {
 }
 
 func (s *Session) newStatement(key statementKey) *Statement {
-	st := &Statement{key: key, schema: s.connector.schema.Load(), expires: clock.After(s.call.began, statementLifetime)}
+	st := &Statement{key: key, shifts: shiftsScope(key.sql), schema: s.connector.schema.Load(), expires: clock.After(s.call.began, statementLifetime)}
 	if s.server.statements.named && len(key.sql) <= maxCachedSQL {
 		st.name = statementName(key)
 	}

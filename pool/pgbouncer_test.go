@@ -122,3 +122,19 @@ func TestPoolerSettingsFollowEveryShapeOfCall(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyItsOwnSetOverridesAPoolerSetting(t *testing.T) {
+	c := check.Conn(t, pgtest.PgBouncerURL(t, "session")+"&work_mem=7MB")
+	for _, step := range [][2]string{
+		{"set maintenance_work_mem = '9MB'", "7MB"},
+		{"set lock_timeout = 0; select current_setting('work_mem')", "7MB"},
+		{"SET\n  LOCAL work_mem = '9MB'", "7MB"},
+		{"set local lock_timeout = 0; /* set it */ SET SESSION work_mem TO '9MB'", "9MB"},
+		{"reset work_mem", "7MB"},
+		{"set work_mem='8MB'", "8MB"},
+		{"RESET  ALL", "7MB"},
+	} {
+		check.Exec(t, c, step[0])
+		check.Yields(t, c, step[1], "show work_mem")
+	}
+}

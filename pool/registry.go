@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"time"
@@ -77,6 +78,9 @@ func NewRegistry(config RegistryConfig) *Registry {
 	}
 	return r
 }
+
+// Format prints a Registry without its connection strings, which may hold passwords.
+func (r *Registry) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "pglean.Registry") }
 
 // Use calls fn with a connection from connString's pool.
 func (r *Registry) Use(ctx context.Context, connString string, fn func(*conn.Conn) error) error {

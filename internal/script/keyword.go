@@ -27,3 +27,24 @@ func Keyword(sql string) string {
 	}
 	return strings.ToLower(t.text)
 }
+
+// Setting returns, in lower case, the name that a SET or RESET statement changes
+// for the session: "all" for RESET ALL, and "" for SET LOCAL or another statement.
+func Setting(sql string) (name string, reset bool) {
+	l := lexer{src: sql, standardStrings: true}
+	l.skipMark()
+	verb, t := l.nextCode(), l.nextCode()
+	if t.is("session") {
+		t = l.nextCode()
+	}
+	if !verb.is("set") && !verb.is("reset") || t.is("local") {
+		return "", false
+	}
+	for name = t.text; l.nextCode().is("."); {
+		name += "." + l.nextCode().text
+	}
+	if name = strings.ToLower(strings.ReplaceAll(name, `"`, "")); name == "schema" {
+		name = "search_path"
+	}
+	return name, verb.is("reset")
+}
