@@ -15,8 +15,6 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-var errMine = errors.New("the caller's own error")
-
 const sleep = "select pg_sleep(600)"
 
 // occupy borrows n connections until the returned function is called.

@@ -174,7 +174,8 @@ func (p *Pool) expireWaiters() {
 		// Our own housekeeping must not make the pool look busy.
 		first, earliest = first.next, now
 	}
-	for w, next := first, first; w != nil; w = next {
+	var next *waiter
+	for w := first; w != nil; w = next {
 		if next = w.next; w.deadline > now {
 			earliest = min(earliest, w.deadline)
 			continue
