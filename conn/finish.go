@@ -60,14 +60,14 @@ func (s *Session) finish(err error) error {
 	}
 	if s.pipe.unsynced {
 		if failure := s.endPipeline(err != nil); failure != nil {
-			return both(err, failure)
+			return s.then(err, failure)
 		}
 	}
 	if err == nil && s.pipe.awaiting > 0 {
 		_, err = s.expect(wire.ReadyForQuery)
 	}
 	if late := s.drain(); late != nil && !s.try.aborting && err != errUnaskedCopy {
-		err = both(err, late)
+		err = s.then(err, late)
 	} else if err == nil {
 		err = late
 	}
@@ -77,6 +77,15 @@ func (s *Session) finish(err error) error {
 		}
 	}
 	return err
+}
+
+// then joins an exchange's error with a later one. If the later one ended the
+// attempt, it hides an error of a cache or a reset, which a retry would have mended.
+func (s *Session) then(first, later error) error {
+	if (s.try.stale || s.try.oursFailed) && (s.call.abandoned || s.cause != nil) {
+		return later
+	}
+	return both(first, later)
 }
 
 // endPipeline sends the Sync that flush held back. With abort, whatever ran

@@ -1,14 +1,17 @@
 package faulttest
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/pglean/pglean"
 	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
 	"github.com/pglean/pglean/pool"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 // The server asks for COPY's input before it finds that it cannot take any, and
@@ -55,5 +58,31 @@ func TestUnaskedCopyKeepsTheConnection(t *testing.T) {
 			}
 			return nil
 		}))
+	}
+}
+
+func TestCancelDoesNotExposeAStaleStatement(t *testing.T) {
+	url := pgtest.URL(t)
+	proxy := faultproxy.New(t, url)
+	admin, c := check.Conn(t, url), check.Conn(t, proxy.URL())
+	check.Exec(t, admin, "create table t as select 7 n")
+	// Some offset lies between the server's refusal and its ReadyForQuery.
+	for offset, struck := 0, true; struck; offset += 5 {
+		check.Yields(t, c, 7, "select n from t")
+		check.Exec(t, admin, "alter table t alter n type "+[]string{"int8", "int4"}[offset%2])
+		ctx, cancel := context.WithCancel(t.Context())
+		left := make(chan struct{})
+		fault := proxy.At(faultproxy.ToClient, offset, func(*faultproxy.Link) {
+			time.Sleep(5 * time.Millisecond) // lets the client read what came before
+			cancel()
+			<-left
+		})
+		_, err := pglean.One[int](ctx, c, "select n from t")
+		proxy.Reset()
+		close(left)
+		cancel()
+		if struck = fault.Fired(); sqlstate.Of(err) != "" || struck != errors.Is(err, context.Canceled) {
+			t.Fatalf("a stall at byte %d gave %v", offset, err)
+		}
 	}
 }
