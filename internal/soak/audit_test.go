@@ -51,8 +51,10 @@ func audit(t *testing.T, c *pglean.Conn, staff []*teller) {
 			}
 		}
 	}
-	check.Yields(t, c, 0, `select count(*) from accounts
-		left join (select account id, sum(amount) from ledger group by account) moved using (id) where balance <> coalesce(sum, 0)`)
+	// With no join, stale statistics cannot make this slow.
+	check.Yields(t, c, 0, `select count(*) from (
+		select from (select id, balance from accounts union all select account, -amount from ledger) entries
+		group by id having sum(balance) <> 0) unbalanced`)
 	t.Logf("writes: %d acknowledged (%d applied), %d failed (%d applied), %d unknown (%d applied)",
 		told[acknowledged], applied[acknowledged], told[failed], applied[failed], told[unknown], applied[unknown])
 
