@@ -84,7 +84,9 @@ func (s *Session) leave() {
 	s.endCall()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running = ""
+	if len(s.running) > maxCachedSQL {
+		s.running = ""
+	}
 	s.unwatchLocked()
 	if s.call.abandoned || s.orphan != nil {
 		s.laterLocked(s.recover)

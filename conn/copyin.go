@@ -66,7 +66,7 @@ func (s *Session) appendCopy(sql string) error {
 		return err
 	}
 	s.try.held, s.try.copying = true, true
-	return s.appendRequest(&Request{statement: &Statement{key: statementKey{sql: sql}}})
+	return s.appendRequest(&Request{statement: unnamedStatement(statementKey{sql: sql})})
 }
 
 func (s *Session) awaitCopy(sql string, response byte, form string) error {

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
@@ -132,6 +133,19 @@ func (s *Session) Sweep() {
 		s.stopWatch() // an idle session should not keep a context alive
 		s.laterLocked(func() { s.chore(choreLimit, s.clean) })
 	}
+}
+
+// Latest returns the start of the borrower's latest statement, short of any
+// quoted string, which could be a secret.
+func (s *Session) Latest() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state.Load()&flagUsed == 0 {
+		return ""
+	}
+	sql, _, _ := strings.Cut(s.running, "'")
+	sql, _, _ = strings.Cut(sql, "$$")
+	return firstLine(sql)
 }
 
 // LastUsed returns when the server last answered.

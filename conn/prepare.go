@@ -40,7 +40,7 @@ func (s *Session) keyFor(req *Request) statementKey {
 // bareStatement returns a statement that is parsed in the write that runs it.
 func (s *Session) bareStatement(key statementKey) *Statement {
 	if !s.server.statements.named || !isDML(key.sql) || !s.server.statements.seenBefore(key.sql) {
-		return &Statement{key: key, shifts: shiftsScope(key.sql)}
+		return unnamedStatement(key)
 	}
 	st := s.newStatement(key)
 	s.keep(st)

@@ -129,6 +129,7 @@ func (s *Session) openSimple(sql string) error {
 	if err := s.start(); err != nil {
 		return err
 	}
+	s.server.residue.called = s.server.residue.called || script.Calls(sql)
 	if shiftsScope(sql) {
 		s.noteShift(sql, nil)
 	}
@@ -139,6 +140,9 @@ func (s *Session) openSimple(sql string) error {
 // appendRequest appends the messages that run req.
 func (s *Session) appendRequest(req *Request) (err error) {
 	st, oidsAt := req.statement, 0
+	if st.calls && !s.call.pure {
+		s.server.residue.called = true
+	}
 	if st.name == "" || !st.parsed {
 		s.appendParse(st)
 		oidsAt = len(s.pipe.out) - 4*len(st.oids)

@@ -72,9 +72,6 @@ func (s *Session) noteCommand(command string) {
 			s.finishedReads++
 			break
 		}
-		if strings.IndexByte(sql, '(') >= 0 {
-			server.residue.called = true
-		}
 		if sql != "" && sql[0]|0x20 != 's' && script.Keyword(sql) == "create" { // CREATE TABLE AS
 			s.noteTable(sql)
 		}
@@ -82,7 +79,7 @@ func (s *Session) noteCommand(command string) {
 		s.noteTable(sql)
 	case "ROLLBACK":
 		s.tx.failure, s.tx.doomed = nil, false
-	case "CALL", "LISTEN":
+	case "LISTEN":
 		server.residue.called = true
 	case "DO", "PREPARE":
 		server.residue.called, server.residue.prepared = true, true

@@ -147,6 +147,7 @@ func (s *Session) reuseBuffer() error {
 // releaseBuffers leaves an idle session holding next to nothing.
 func (s *Session) releaseBuffers() {
 	s.link.Reader.Shrink()
+	s.call.sql = ""
 	if p := &s.pipe; p.buffer != nil {
 		if cap(p.out) <= maxSpareBuffer {
 			*p.buffer = p.out

@@ -31,7 +31,7 @@ type Session struct {
 	// mu orders a call's start and end with what other goroutines do to it. It
 	// is never held across I/O.
 	mu      sync.Mutex
-	running string          // the call in progress, for the error that refuses another
+	running string          // the latest call, for errors that name it
 	ctx     context.Context // that call's
 	watch   watch
 	settled chan struct{} // closed when background work is done

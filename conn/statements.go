@@ -7,6 +7,7 @@ import (
 
 	"github.com/pglean/pglean/cache"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/script"
 	"github.com/pglean/pglean/types"
 )
 
@@ -31,6 +32,7 @@ type Statement struct {
 	// signature is the description as sent: equal ones encode and decode alike.
 	signature string
 	shifts    bool // see shiftsScope
+	calls     bool // it names a function that may be a user's
 	lookedUp  bool // some type came from the catalog
 	schema    *schema
 	expires   clock.Time
@@ -107,8 +109,13 @@ func (s *Session) cached(key statementKey) *Statement {
 	return st
 }
 
+func unnamedStatement(key statementKey) *Statement {
+	return &Statement{key: key, shifts: shiftsScope(key.sql), calls: script.Calls(key.sql)}
+}
+
 func (s *Session) newStatement(key statementKey) *Statement {
-	st := &Statement{key: key, shifts: shiftsScope(key.sql), schema: s.connector.schema.Load(), expires: clock.After(s.call.began, statementLifetime)}
+	st := unnamedStatement(key)
+	st.schema, st.expires = s.connector.schema.Load(), clock.After(s.call.began, statementLifetime)
 	if s.server.statements.named && len(key.sql) <= maxCachedSQL {
 		st.name = statementName(key)
 	}

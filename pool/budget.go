@@ -91,6 +91,12 @@ func (b *budget) acquire(p *Pool) bool {
 	}
 }
 
+func (b *budget) awaited(p *Pool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(b.tickets, func(t *ticket) bool { return t.pool == p })
+}
+
 // demand says how much p wants one more connection.
 func (p *Pool) demand() (since clock.Time, urgent, wanted bool) {
 	p.mu.Lock()

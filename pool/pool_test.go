@@ -113,6 +113,13 @@ func TestStatementLeftRunningIsStopped(t *testing.T) {
 
 func TestBusy(t *testing.T) {
 	db := check.Pool(t, pgtest.URL(t)+"&pool_size=2&pool_wait=50ms")
+	check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+		check.Exec(t, c, "select 7, 'secret'")
+		time.Sleep(20 * time.Millisecond)
+		defer occupy(t, db, 1)()
+		check.Says(t, db.Ping(t.Context()), `statement is "select 7,"`)
+		return nil
+	}))
 	release := occupy(t, db, 2)
 	err := db.Ping(t.Context())
 	check.Is(t, err, pglean.ErrBusy)

@@ -31,6 +31,7 @@ func TestBorrowerNeverSeesAnothersSession(t *testing.T) {
 			"select set_config('app.tenant', '7', false)", "create temp table scratch ()",
 			"declare c cursor with hold for select 1", "listen news", "select pg_advisory_lock(1)",
 			"prepare p as select 1", "do $$ begin execute 'prepare p as select 1'; end $$", `select hide('prepare "P q" as select 1')`,
+			"insert into written select 1 where hide('prepare p as select 1') is null", "do $$ begin execute 'prepare p as select 1'; raise 'no'; end $$",
 			"deallocate all", "select hide('deallocate all')", "discard all",
 			"begin; insert into written values (1)", "begin; set local work_mem = '9MB'; select 1/0",
 		} {

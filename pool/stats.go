@@ -37,14 +37,23 @@ func (p *Pool) Stats() Stats {
 func (p *Pool) statsLocked(now clock.Time) Stats {
 	s := p.counts
 	s.MaxSize, s.Size, s.Waiting = len(p.slots), p.open, p.queue.len
-	for i := range p.slots {
-		if sl := &p.slots[i]; sl.session.Load() != nil && !sl.inUpkeep && !p.idle.has(i) {
-			s.InUse++
-			s.LongestUse = max(s.LongestUse, time.Duration(now-sl.lentAt.Load()))
-		}
+	var oldest *slot
+	if oldest, s.InUse = p.oldestLoanLocked(); oldest != nil {
+		s.LongestUse = time.Duration(max(0, now-oldest.lentAt.Load()))
 	}
 	s.Idle = s.Size - s.InUse
 	return s
+}
+
+func (p *Pool) oldestLoanLocked() (oldest *slot, loans int) {
+	for i := range p.slots {
+		if sl := &p.slots[i]; sl.session.Load() != nil && !sl.inUpkeep && !p.idle.has(i) {
+			if loans++; oldest == nil || sl.lentAt.Load() < oldest.lentAt.Load() {
+				oldest = sl
+			}
+		}
+	}
+	return oldest, loans
 }
 
 // RegistryStats is a snapshot of a registry. It holds no secrets.

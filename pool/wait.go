@@ -198,15 +198,27 @@ func (p *Pool) busyErrorLocked(now clock.Time) error {
 	s := p.statsLocked(now)
 	err := fmt.Errorf("%w: no connection came free in %v (pool_wait); %d of %d in use, the longest for %v, with %d waiting",
 		ErrBusy, p.config.PoolWait, s.InUse, s.MaxSize, s.LongestUse.Round(time.Millisecond), s.Waiting)
+	if sql := p.oldestStatementLocked(); sql != "" {
+		err = fmt.Errorf("%w; that borrower's latest statement is %q", err, sql)
+	}
 	switch {
 	case p.dials.lastErr != nil:
 		return fmt.Errorf("%w; the last attempt to connect failed: %w", err, p.dials.lastErr)
-	case p.budget != nil && s.Size < s.MaxSize:
-		return fmt.Errorf("%w; the registry's MaxConns may be used up", err)
+	case p.budget != nil && p.budget.awaited(p):
+		return fmt.Errorf("%w; the registry's MaxConns is used up", err)
+	case p.dials.pending > 0:
+		return fmt.Errorf("%w; a new connection was still being made", err)
 	case s.InUse == s.MaxSize && p.allQuiet(now):
 		return fmt.Errorf("%w; no holder is running a statement, so one may be waiting for the pool itself inside Use or Tx", err)
 	}
 	return err
+}
+
+func (p *Pool) oldestStatementLocked() string {
+	if sl, _ := p.oldestLoanLocked(); sl != nil {
+		return sl.session.Load().Latest()
+	}
+	return ""
 }
 
 func (p *Pool) allQuiet(now clock.Time) bool {

@@ -67,7 +67,7 @@ func adopt(t *testing.T, root, proxy, version string) {
 	t.Setenv("DATABASE_URL", pgtest.URL(t))
 	t.Setenv("GOPROXY", proxy+"file://"+run(t, root, "go", "env", "GOMODCACHE")+"/cache/download")
 	t.Setenv("GOMODCACHE", t.TempDir())
-	t.Setenv("GOFLAGS", "-modcacherw -trimpath")
+	t.Setenv("GOFLAGS", "-modcacherw")
 	t.Setenv("GOSUMDB", "off")
 	dir := t.TempDir()
 	check.OK(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o644))
