@@ -28,6 +28,7 @@ const (
 func audit(t *testing.T, c *pglean.Conn, staff []*teller) {
 	defer func() { check.OK(t, c.Close()) }()
 	c.SetTimeout(0)
+	check.Exec(t, c, "set work_mem = '256MB'") // grouping a long soak's ledger on disk takes minutes
 	type entry struct {
 		Write int64
 		Rows  uint16
