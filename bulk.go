@@ -15,15 +15,20 @@ import (
 // whose fields match columns, []any, or a single column's value. If columns are
 // listed, only they are written and the table's defaults fill the rest.
 func CopyFrom[T any](ctx context.Context, q Querier, table string, rows iter.Seq[T], columns ...string) (int64, error) {
-	return conn.CopyRows(ctx, q, table, func(yield func(T, error) bool) {
-		rows(func(row T) bool { return yield(row, nil) })
-	}, columns)
+	return conn.CopyRows(ctx, q, table, rows, new(error), columns)
 }
 
 // CopyFromErr is [CopyFrom] for a source that can fail. Its first error is
 // returned, and nothing is written.
 func CopyFromErr[T any](ctx context.Context, q Querier, table string, rows iter.Seq2[T, error], columns ...string) (int64, error) {
-	return conn.CopyRows(ctx, q, table, rows, columns)
+	var failure error
+	return conn.CopyRows(ctx, q, table, func(yield func(T) bool) {
+		for row, err := range rows {
+			if failure = err; err != nil || !yield(row) {
+				return
+			}
+		}
+	}, &failure, columns)
 }
 
 // CopyIn runs sql, a COPY ... FROM STDIN in any format, with r's bytes as its

@@ -10,17 +10,19 @@ import (
 	"github.com/pglean/pglean"
 )
 
-// connectCases connect from a parsed config, ask who they are, and close.
+// connectCases connect from a parsed config and close. The last also asks who
+// it is, which makes pglean look for a pooler.
 func connectCases() []benchCase {
 	return []benchCase{
-		connecting("trust", trustedRole, "disable"),
-		connecting("scram", "", "disable"),
-		connecting("tls-scram", "", "require"),
+		connecting("trust", trustedRole, "disable", false),
+		connecting("scram", "", "disable", false),
+		connecting("tls-scram", "", "require", false),
+		connecting("scram-and-query", "", "disable", true),
 	}
 }
 
 // connecting signs in as role, or as the usual user if that is empty.
-func connecting(name, role, sslMode string) benchCase {
+func connecting(name, role, sslMode string, ask bool) benchCase {
 	const sql = "select current_user::text"
 	adjusted := func(s *site) *site {
 		u, _ := url.Parse(s.url) // the lab made it
@@ -40,6 +42,9 @@ func connecting(name, role, sslMode string) benchCase {
 			if err != nil {
 				return err
 			}
+			if !ask {
+				return conn.Close()
+			}
 			user, err := pglean.One[string](c.ctx, conn, sql)
 			return cmp.Or(err, conn.Close(), equal(user, config.User))
 		}),
@@ -47,6 +52,9 @@ func connecting(name, role, sslMode string) benchCase {
 			conn, err := pgx.ConnectConfig(c.ctx, config.ConnConfig)
 			if err != nil {
 				return err
+			}
+			if !ask {
+				return conn.Close(c.ctx)
 			}
 			var user string
 			err = conn.QueryRow(c.ctx, sql).Scan(&user)

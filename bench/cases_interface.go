@@ -36,7 +36,7 @@ func interfaceCases() []benchCase {
 		{name: "interface/tx-32-callers", callers: 32, contenders: tx},
 		{name: "interface/batch-3", contenders: batch},
 		{name: "interface/registry", contenders: tenants(4)},
-		{name: "interface/registry-32-callers", callers: 32, contenders: tenants(4)},
+		{name: "interface/registry-128-callers", callers: 128, contenders: tenants(4)},
 	}
 }
 
@@ -75,11 +75,11 @@ func tenants(count int) []contender {
 	}
 	return []contender{
 		using("pglean", openRegistry, func(c *caller, registry *pglean.Registry) error {
-			return registry.Use(c.ctx, urls[c.random.IntN(count)], func(conn *pglean.Conn) error { return leanRead(c, conn) })
+			return leanRead(c, registry.Tenant(urls[c.random.IntN(count)]))
 		}),
 		using("pgx", openMap, func(c *caller, pools *sync.Map) error {
 			db, _ := pools.Load(urls[c.random.IntN(count)])
-			return pgxAcquireAndRead(c, db.(*pgxpool.Pool))
+			return pgxRead(c, db.(*pgxpool.Pool))
 		}),
 	}
 }

@@ -53,11 +53,10 @@ func (b *Batch) Run(ctx context.Context, q Querier) error {
 	if len(b.items) == 0 {
 		return nil
 	}
+	_, alone := q.(interface{ lendsForOneUse() })
 	return q.Use(ctx, func(c *Conn) error {
-		// A connection that was lent for this batch alone is rolled back on return.
-		lent := c.s.connector.redial != nil && q != Querier(c) && c.s.tx.depth.Load() == 0 && !LeftOpen(c)
-		err := b.run(ctx, c, nil)
-		if err == nil && lent && LeftOpen(c) {
+		err := b.run(ctx, c, alone, nil)
+		if err == nil && alone && LeftOpen(c) {
 			return errLeftOpen
 		}
 		return err
@@ -74,11 +73,11 @@ func (b *Batch) Commit(ctx context.Context, tx *Tx) error {
 		return Commit(ctx, tx)
 	}
 	return tx.conn.observe(ctx, Operation{Kind: KindCommit, SQL: commit.sql}, func(ctx context.Context) error {
-		return b.run(ctx, &tx.conn, tx)
+		return b.run(ctx, &tx.conn, false, tx)
 	})
 }
 
-func (b *Batch) run(ctx context.Context, c *Conn, committing *Tx) error {
+func (b *Batch) run(ctx context.Context, c *Conn, alone bool, committing *Tx) error {
 	op := Operation{Kind: KindBatch, SQL: b.items[0].SQL}
 	if c.s.connector.config.Observer != nil {
 		for i := range b.items {
@@ -87,6 +86,7 @@ func (b *Batch) run(ctx context.Context, c *Conn, committing *Tx) error {
 	}
 	_, err := c.do(ctx, op, func(s *Session) (Tag, error) {
 		r := batchRun{s: s, items: b.items, commit: committing != nil}
+		s.call.alone = alone
 		if s.call.committing = r.commit; r.commit {
 			if err := s.txFailure(); err != nil {
 				return Tag{}, err
@@ -234,6 +234,7 @@ func (r *batchRun) sendLast() error {
 		s.appendTrailer(&control{sql: commit.sql})
 	}
 	s.try.effect = true
+	s.try.last = s.call.alone && !slices.ContainsFunc(r.items, func(item Request) bool { return !item.statement.dml })
 	if err := s.sync(); err != nil {
 		return err
 	}

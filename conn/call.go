@@ -25,6 +25,7 @@ const (
 // call is the state of one method call on a handle.
 type call struct {
 	sql        string
+	alone      bool // the whole of its lease
 	pure       bool // a proven pure read
 	began      clock.Time
 	wasIdle    bool // no transaction was open when it began, so a rollback undoes just this call

@@ -22,6 +22,12 @@ type Querier interface {
 	Use(ctx context.Context, fn func(*Conn) error) error
 }
 
+// A Lender, embedded in a Querier, says that its Use lends a session for that one
+// use: a batch is then all that the session runs before its reset.
+type Lender struct{}
+
+func (Lender) lendsForOneUse() {}
+
 // A Conn is a handle on one connection. It runs one statement at a time and
 // refuses a second meanwhile. One that was lent to a callback gives [ErrClosed]
 // once that callback has returned.
@@ -117,7 +123,8 @@ func (c *Conn) SetTimeout(d time.Duration) {
 func (c *Conn) Revive(ctx context.Context) error {
 	return c.hold(ctx, "Revive", func(s *Session) error {
 		if s.cause == nil && s.link.Pending() {
-			_ = s.poll() // the server may have closed it unnoticed
+			s.try = try{}
+			_ = s.finish(s.poll()) // the server may have closed it unnoticed
 		}
 		switch {
 		case s.cause == nil:

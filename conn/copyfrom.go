@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -19,8 +20,9 @@ const (
 	generatedColumnsSQL = "SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = $1::pg_catalog.regclass AND attgenerated <> ''"
 )
 
-// CopyRows copies rows into table and returns how many. See pglean.CopyFrom.
-func CopyRows[T any](ctx context.Context, q Querier, table string, rows iter.Seq2[T, error], columns []string) (int64, error) {
+// CopyRows copies rows into table and returns how many. A source that fails
+// stops, and leaves its error in *failure. See pglean.CopyFrom.
+func CopyRows[T any](ctx context.Context, q Querier, table string, rows iter.Seq[T], failure *error, columns []string) (int64, error) {
 	quoted, err := ident.QuotePath(table)
 	if err != nil {
 		return 0, fmt.Errorf("pglean: cannot copy into %q: %w", table, err)
@@ -52,7 +54,7 @@ func CopyRows[T any](ctx context.Context, q Querier, table string, rows iter.Seq
 		}
 		return s.streamCopy(func(w *copyWriter) error {
 			s.pipe.out = append(s.pipe.out, header...)
-			if err := writeRows(w, plan, rows); err != nil {
+			if err := cmp.Or(writeRows(w, plan, rows), *failure); err != nil {
 				return err
 			}
 			s.pipe.out = append(s.pipe.out, trailer...)
@@ -61,20 +63,18 @@ func CopyRows[T any](ctx context.Context, q Querier, table string, rows iter.Seq
 	})
 }
 
-func writeRows[T any](w *copyWriter, plan *types.CopyPlan[T], rows iter.Seq2[T, error]) error {
+func writeRows[T any](w *copyWriter, plan *types.CopyPlan[T], rows iter.Seq[T]) (err error) {
 	var row T // one variable, so that only it escapes
 	number, out := int64(0), &w.s.pipe.out
-	for next, err := range rows {
-		if err != nil {
-			return err
-		}
-		row = next
+	for row = range rows {
 		number++
 		if *out, err = plan.AppendRow(*out, &row); err != nil {
 			return fmt.Errorf("pglean: COPY row %d: %w", number, err)
 		}
-		if err := w.wrote(); err != nil {
-			return err
+		if w.due() {
+			if err := w.send(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -142,17 +142,18 @@ func locateCopy(err error) error {
 	return err
 }
 
-// wrote is called after each addition to the buffer, and sends a full chunk.
-func (w *copyWriter) wrote() error {
+// due is asked after each addition to the buffer: the chunk is full, or the
+// context has ended.
+func (w *copyWriter) due() bool {
+	return len(w.s.pipe.out)-w.lengthAt >= w.chunk || w.s.socket.interrupted.Load()
+}
+
+func (w *copyWriter) send() error {
 	s := w.s
-	if s.cancelled() {
+	if s.socket.interrupted.Load() {
 		return s.abandon(errInterrupted)
 	}
-	size := len(s.pipe.out) - w.lengthAt
-	if size < w.chunk {
-		return nil
-	}
-	if size > wire.MaxMessage {
+	if len(s.pipe.out)-w.lengthAt > wire.MaxMessage {
 		return errors.New("pglean: a row is larger than the server's limit of 1 GiB")
 	}
 	w.chunk = min(2*w.chunk, largestCopyChunk)
@@ -228,8 +229,8 @@ func (w *copyWriter) readFrom(source io.Reader) error {
 		if err == io.EOF {
 			return nil
 		}
-		if err == nil {
-			err = w.wrote()
+		if err == nil && w.due() {
+			err = w.send()
 		}
 		if err != nil {
 			return err

@@ -62,7 +62,7 @@ func (s *Session) startWith(lasting bool) error {
 		s.pipe.out = wire.AppendClose(s.pipe.out, name)
 	}
 	if s.server.residue.due(s.call.pure) {
-		s.appendReset()
+		s.appendReset(s.server.residue.calledOwed)
 	}
 	controls := s.tx.controls[s.tx.sent:]
 	if len(controls) > 0 && s.server.status == wire.TxIdle {

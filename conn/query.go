@@ -58,6 +58,7 @@ func (s *Session) run(ctx context.Context, c *Conn, req *Request) (Tag, error) {
 		return Tag{}, err
 	}
 	defer s.leave()
+	s.call.alone = c == nil
 	s.call.pure = req.Pure && !s.server.pooler
 	err := s.attempt(func() error {
 		fields, err := s.open(req)
@@ -114,7 +115,7 @@ func (s *Session) open(req *Request) (changed []wire.Field, err error) {
 	case s.call.lasting:
 		req.trailer = s.appendUndoDeferred()
 	}
-	s.try.effect = true
+	s.try.effect, s.try.last = true, s.call.alone && !s.call.pure && req.statement.dml
 	if err := s.sync(); err != nil {
 		return nil, err
 	}

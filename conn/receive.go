@@ -150,6 +150,9 @@ func (s *Session) ready(body []byte) error {
 	}
 	if s.pipe.awaiting--; s.pipe.awaiting == 0 {
 		s.pipe.simple = false
+		if n := s.pipe.earlyReset; n > 0 {
+			s.pipe.ours, s.pipe.earlyReset, s.server.residue.sent = ours{all: n, reset: n}, 0, true
+		}
 	}
 	s.server.status, s.pipe.errors = status, 0
 	s.server.statements.confirmControls()
@@ -172,7 +175,7 @@ func (s *Session) serverError(body []byte) error {
 	}
 	left := s.pipe.ours
 	s.pipe.ours, s.pipe.mute = ours{}, false
-	s.server.statements.parsing = 0
+	s.server.statements.parsing, s.server.residue.sent = 0, false
 	s.try.oursFailed, s.try.resetFailed = left.all > 0, s.try.resetFailed || left.reset > 0
 
 	// The server sends BindComplete no later than an error that follows it, so
@@ -185,6 +188,9 @@ func (s *Session) serverError(body []byte) error {
 	if e.Fatal() {
 		s.pipe.forget() // nothing is left running
 		return s.lose(e)
+	}
+	if left.reset > 0 && !s.pipe.open() {
+		s.pipe.unsynced = true // an early reset failed, and the server skips to a Sync
 	}
 	if s.pipe.errors++; !s.pipe.open() || s.pipe.errors > maxErrors {
 		return s.lose(s.explain(wire.OutOfTurn(wire.ErrorResponse)))

@@ -23,6 +23,7 @@ type residue struct {
 
 	// A function can PREPARE or LISTEN with no command tag to show it.
 	called, calledOwed bool
+	sent               bool // the reset that is owed has gone out already
 	prepared           bool // SQL's PREPARE was seen, or is likely
 }
 
@@ -34,9 +35,11 @@ func (r *residue) leave(pure bool) {
 	}
 }
 
-func (r *residue) due(pure bool) bool { return r.owed == traceAny || r.owed == traceRead && !pure }
+func (r *residue) due(pure bool) bool {
+	return !r.sent && (r.owed == traceAny || r.owed == traceRead && !pure)
+}
 
-func (r *residue) paid() { r.owed, r.calledOwed = traceNone, false }
+func (r *residue) paid() { r.owed, r.calledOwed, r.sent = traceNone, false, false }
 
 // handOver ends a borrower's turn and reports whether a reset is owed.
 func (r *residue) handOver(fullReset bool) bool {
@@ -53,7 +56,20 @@ func (r *residue) handOver(fullReset bool) bool {
 // ALL comes early to lift a borrower's statement_timeout.
 var fullReset = []*control{&resetAuthorization, &resetAll, &closeAll, &unlistenAll, &unlockAll, &discardTemp, &discardSequences}
 
-func (s *Session) appendReset() {
+// appendEarlyReset puts the reset behind the Sync of a borrower's last
+// statement, which must end its transaction. The server then runs it while
+// the answer travels, rather than while the next borrower waits. It has no Sync
+// of its own, so a failure still holds that borrower's statement back.
+func (s *Session) appendEarlyReset() {
+	if !s.connector.config.PoolReset || s.server.pooler || s.server.residue.prepared {
+		return
+	}
+	ahead := s.pipe.staged
+	s.appendReset(s.server.residue.called)
+	s.pipe.earlyReset, s.pipe.staged = s.pipe.staged.all-ahead.all, ahead
+}
+
+func (s *Session) appendReset(called bool) {
 	s.appendControl(&beginReset)
 	if s.connector.config.PoolReset {
 		for _, c := range fullReset {
@@ -62,7 +78,7 @@ func (s *Session) appendReset() {
 		for i := range s.server.deferred.restore {
 			s.appendControl(&s.server.deferred.restore[i])
 		}
-		if s.server.residue.calledOwed && !s.server.pooler {
+		if called && !s.server.pooler {
 			// Dropping a statement takes its name, and so a round trip. Failing
 			// here holds the user's statement back for the rare time it is needed.
 			s.appendControl(&failIfAnythingIsLeft)

@@ -34,6 +34,7 @@ type try struct {
 	pipelined bool // other statements were sent behind it
 	copying   bool // it is a COPY whose input we end ourselves
 	aborting  bool // we provoked the error that is coming
+	last      bool // the write that is being made is the borrower's last
 	stale     bool // it failed by something cached, which is now dropped
 
 	oursFailed, resetFailed bool

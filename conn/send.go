@@ -28,8 +28,9 @@ type pipe struct {
 	mute     bool // which has had no result or error yet
 	errors   int  // received since the last ReadyForQuery
 
-	staged ours // in out
-	ours   ours // sent
+	earlyReset int  // statements behind the last Sync
+	staged     ours // in out
+	ours       ours // sent
 }
 
 // ours counts statements that we added around the user's. Session.next takes
@@ -42,6 +43,7 @@ type ours struct {
 func (p *pipe) open() bool { return p.awaiting > 0 || p.unsynced }
 
 func (p *pipe) forget() {
+	p.earlyReset = 0
 	p.awaiting, p.unsynced, p.simple, p.mute, p.errors, p.ours = 0, false, false, false, 0, ours{}
 }
 
@@ -77,7 +79,7 @@ func (s *Session) query(sql string) error {
 	s.pipe.out = wire.AppendQuery(s.pipe.out, sql)
 	s.pipe.awaiting++
 	s.pipe.simple, s.pipe.mute = true, true
-	if s.pipe.staged.all > 0 {
+	if s.pipe.staged.all+s.pipe.ours.all > 0 {
 		return s.sync() // after an error in ours, the server skips to a Sync
 	}
 	return s.send()
@@ -95,6 +97,10 @@ func (s *Session) command(sql string) error {
 func (s *Session) send() error {
 	p := &s.pipe
 	s.call.wrote = true
+	if s.try.last {
+		s.try.last = false
+		s.appendEarlyReset()
+	}
 	p.ours.all, p.ours.reset = p.ours.all+p.staged.all, p.ours.reset+p.staged.reset
 	s.commitStaged()
 	if len(p.out) > directWrite {

@@ -33,6 +33,7 @@ type Statement struct {
 	signature string
 	shifts    bool // see shiftsScope
 	calls     bool // it names a function that may be a user's
+	dml       bool // see isDML; it cannot open a transaction
 	lookedUp  bool // some type came from the catalog
 	schema    *schema
 	expires   clock.Time
@@ -110,7 +111,7 @@ func (s *Session) cached(key statementKey) *Statement {
 }
 
 func unnamedStatement(key statementKey) *Statement {
-	return &Statement{key: key, shifts: shiftsScope(key.sql), calls: script.Calls(key.sql)}
+	return &Statement{key: key, shifts: shiftsScope(key.sql), calls: script.Calls(key.sql), dml: isDML(key.sql)}
 }
 
 func (s *Session) newStatement(key statementKey) *Statement {

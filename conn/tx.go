@@ -52,6 +52,7 @@ type Tx struct {
 	conn      Conn
 	savepoint string // "" for the outermost
 	committed bool
+	alone     bool // the whole of its lease
 
 	// While txState.departed has not moved, the controls from controlsAt on are
 	// this Tx's and the server has not heard of it.
@@ -203,7 +204,7 @@ func (s *Session) sendCommit(tx *Tx) error {
 	s.tx.controls = s.tx.controls[:0] // releases, which COMMIT implies
 	s.call.committing = true
 	err := s.attempt(func() error {
-		s.try.effect = true
+		s.try.effect, s.try.last = true, tx.alone
 		return s.command(commit.sql)
 	})
 	if err == nil && s.try.tag.Command != "COMMIT" {

@@ -65,11 +65,21 @@ func (c *Conn) Tx(ctx context.Context, fn func(*Tx) error) error {
 
 // TxWith is Tx with options.
 func (c *Conn) TxWith(ctx context.Context, options TxOptions, fn func(*Tx) error) error {
+	return c.transact(ctx, options, false, fn)
+}
+
+// RunTx runs one transaction for a pool, which holds the session's lease.
+func (s *Session) RunTx(ctx context.Context, options TxOptions, fn func(*Tx) error) error {
+	return s.Lend().transact(ctx, options, true, fn)
+}
+
+func (c *Conn) transact(ctx context.Context, options TxOptions, alone bool, fn func(*Tx) error) error {
 	for failures := 1; ; failures++ {
 		tx, err := Begin(ctx, c, options)
 		if err != nil {
 			return err
 		}
+		tx.alone = alone
 		err = tx.run(ctx, fn)
 		if err == nil || failures > options.Retries || tx.committed || !conflicted(err) {
 			return err

@@ -24,6 +24,7 @@ const closeWait = 1500 * time.Millisecond
 // A Pool lends connections, each with a clean session. It is safe for
 // concurrent use.
 type Pool struct {
+	lender
 	connector *conn.Connector
 	config    *conn.Config
 	minSize   int
@@ -53,6 +54,9 @@ type Pool struct {
 	changed  chan struct{} // closed to wake Close and Shutdown
 	counts   Stats
 }
+
+// lender keeps the embedded field unexported.
+type lender = conn.Lender
 
 // A slot is the place of one connection.
 type slot struct {
@@ -128,7 +132,12 @@ func (p *Pool) Tx(ctx context.Context, fn func(*conn.Tx) error) error {
 
 // TxWith is Tx with options.
 func (p *Pool) TxWith(ctx context.Context, options conn.TxOptions, fn func(*conn.Tx) error) error {
-	return p.Use(ctx, func(c *conn.Conn) error { return c.TxWith(ctx, options, fn) })
+	sl, err := p.borrow(ctx)
+	if err != nil {
+		return err
+	}
+	defer p.release(sl)
+	return sl.session.Load().RunTx(ctx, options, fn)
 }
 
 // Ping checks that the server answers.

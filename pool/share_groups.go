@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -10,7 +11,9 @@ import (
 )
 
 const (
-	maxGroup = 64
+	// A group takes half of the queue, within these bounds. Taking it all would
+	// put every caller in step behind one backend.
+	fullGroup, maxGroup = 16, 64
 	// maxScan bounds the search for members while the lock is held.
 	maxScan = 4 * maxGroup
 	// groupCost bounds the server's expected time for one group.
@@ -100,7 +103,8 @@ func (p *Pool) startGroupLocked(sl *slot, now clock.Time) bool {
 	g.waiters = g.waiters[:0]
 	var cost time.Duration
 	var last *read
-	for w, scanned := head, 0; w != nil && scanned < maxScan && len(g.waiters) < maxGroup && cost < groupCost; w, scanned = w.next, scanned+1 {
+	size := min(max(p.queue.len/2, fullGroup), maxGroup)
+	for w, scanned := head, 0; w != nil && scanned < maxScan && len(g.waiters) < size && cost < groupCost; w, scanned = w.next, scanned+1 {
 		r := w.share.read
 		if r != nil && (r == last && w.share.member.Like(&g.waiters[len(g.waiters)-1].share.member) || p.sharing.admits(r, now) && s.CanRun(&w.share.member)) {
 			g.waiters, last = append(g.waiters, w), r
@@ -145,6 +149,11 @@ func (p *Pool) runGroup(sl *slot, began clock.Time) {
 	clear(g.waiters)
 	clear(g.members)
 	if !stalled {
+		if p.attention.Load() < fullGroup {
+			// Callers that come straight back then form the next group, rather than
+			// the first of them taking the connection alone.
+			runtime.Gosched()
+		}
 		p.release(sl)
 		return
 	}

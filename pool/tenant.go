@@ -11,6 +11,7 @@ import (
 // A Tenant is a connection string in a registry, usable wherever a pool is. It
 // holds nothing between calls, so it stays valid through evictions.
 type Tenant struct {
+	lender
 	registry   *Registry
 	connString string
 }
@@ -55,5 +56,10 @@ func (t *Tenant) Tx(ctx context.Context, fn func(*conn.Tx) error) error {
 
 // TxWith is [Pool.TxWith] on the tenant's pool.
 func (t *Tenant) TxWith(ctx context.Context, options conn.TxOptions, fn func(*conn.Tx) error) error {
-	return t.Use(ctx, func(c *conn.Conn) error { return c.TxWith(ctx, options, fn) })
+	e, err := t.registry.hold(t.connString)
+	if err != nil {
+		return err
+	}
+	defer t.registry.letGo(e)
+	return e.pool.TxWith(ctx, options, fn)
 }

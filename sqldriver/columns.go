@@ -29,7 +29,6 @@ const (
 	oidBit         = 1560
 	oidVarbit      = 1562
 	oidNumeric     = 1700
-	oidUUID        = 2950
 	oidJSONB       = 3802
 )
 

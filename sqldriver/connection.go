@@ -147,11 +147,15 @@ func (c *connection) QueryContext(ctx context.Context, sql string, args []driver
 }
 
 func (c *connection) exec(ctx context.Context, sql string, named []driver.NamedValue, from origin) (driver.Result, error) {
+	args := c.args.set(named)
+	defer c.args.forget(len(args))
+	if c.session == nil && len(args) > 0 && c.isOneShot(from) {
+		tag, err := c.pool.Exec(ctx, sql, args...) // which can send the reset along
+		return driver.RowsAffected(tag.Rows), err
+	}
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}
-	args := c.args.set(named)
-	defer c.args.forget(len(args))
 	tag, err := c.session.Exec(ctx, sql, args...)
 	if err != nil {
 		return nil, c.report(err)

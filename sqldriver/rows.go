@@ -6,16 +6,12 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/script"
 	"github.com/pglean/pglean/types"
 	"github.com/pglean/pglean/wire"
 )
-
-// maxSharedText bounds the memory that one string of a row can keep alive.
-const maxSharedText = 256
 
 // rows is a statement's results, read from the session as they are asked for or,
 // after a shared read, from a buffer.
@@ -33,8 +29,8 @@ type rows struct {
 	columns []types.Column
 	formats []types.Format
 	readers []reader
-	body    []byte   // of the current row
-	values  [][]byte // in body
+	builtin map[readerKey]reader // kept between statements
+	values  [][]byte             // of the current row
 }
 
 func (r *rows) stream(ctx context.Context, sql string, args []any, from origin) error {
@@ -68,7 +64,7 @@ func (r *rows) share(ctx context.Context, sql string, args []any) (done bool, er
 func (r *rows) begin(columns []types.Column, formats []types.Format) {
 	r.open, r.columns, r.formats, r.readers = true, columns, formats, r.readers[:0]
 	for i := range columns {
-		r.readers = append(r.readers, readerFor(columns[i].Type, formats[i]))
+		r.readers = append(r.readers, r.readerFor(columns[i].Type, formats[i]))
 	}
 }
 
@@ -102,7 +98,6 @@ func (r *rows) NextRow() (err error) {
 	case body == nil:
 		return io.EOF
 	}
-	r.body = body
 	if r.values, err = wire.DecodeDataRow(r.values[:0], body); err != nil {
 		return fmt.Errorf("pglean: %w", err)
 	}
@@ -116,24 +111,12 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 	if err := r.NextRow(); err != nil {
 		return err
 	}
-	var text string // a short row's strings share one copy of it
-	end := 2
-	for i, src := range r.values {
-		end += 4 + len(src)
-		if len(src) > 0 && len(r.body) <= maxSharedText && isPlainText(r.columns[i].Type.OID) && r.formats[i] == types.Text {
-			if text == "" {
-				text = string(r.body)
-			}
-			dest[i] = text[end-len(src) : end]
-		} else if dest[i], err = r.value(i); err != nil {
+	for i := range r.values {
+		if dest[i], err = r.value(i); err != nil {
 			return fmt.Errorf("%w, in column %q", err, r.columns[i].Name)
 		}
 	}
 	return nil
-}
-
-func isPlainText(oid uint32) bool {
-	return oid == oidText || oid == oidVarchar || oid == oidUUID || oid == oidNumeric
 }
 
 func (r *rows) value(i int) (driver.Value, error) {
@@ -168,7 +151,6 @@ func (r *rows) Close() error {
 		return nil
 	}
 	r.open = false
-	r.body = nil
 	clear(r.values) // they point into the session's buffer
 	if r.shared {
 		r.buffer.clear()
@@ -192,12 +174,9 @@ type readerKey struct {
 	format types.Format
 }
 
-// builtinReaders holds a reader for each readerKey of a built-in type.
-var builtinReaders sync.Map
-
-func readerFor(t *types.Type, format types.Format) reader {
-	if read, ok := builtinReaders.Load(readerKey{t, format}); ok {
-		return read.(reader)
+func (r *rows) readerFor(t *types.Type, format types.Format) reader {
+	if read, ok := r.builtin[readerKey{t, format}]; ok {
+		return read
 	}
 	decode := types.DriverDecoder(t, format)
 	read := reader(decode)
@@ -210,7 +189,10 @@ func readerFor(t *types.Type, format types.Format) reader {
 		read = func(src []byte) (driver.Value, error) { return decode(bytes.Clone(src)) }
 	}
 	if t == types.Builtin(t.OID) {
-		builtinReaders.Store(readerKey{t, format}, read)
+		if r.builtin == nil {
+			r.builtin = map[readerKey]reader{}
+		}
+		r.builtin[readerKey{t, format}] = read
 	}
 	return read
 }

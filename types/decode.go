@@ -229,7 +229,7 @@ func customDecoder(t *Type, to reflect.Type, f Format) decoder {
 }
 
 func scannerDecoder(t *Type, to reflect.Type, f Format) decoder {
-	read := driverReader(t, f)
+	read := driverReader(t, f, false)
 	if read == nil {
 		return decoder{err: errNeedsText}
 	}

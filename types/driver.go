@@ -19,9 +19,10 @@ func DriverFormat(t *Type) Format {
 
 // DriverDecoder returns a function that reads a value, not NULL, as database/sql
 // expects it: a bool, an int64, a float64, a time.Time, a []byte for bytea and
-// JSON, and otherwise the server's text as a string. A []byte may alias src.
+// JSON, and otherwise the server's text as a string. A []byte may alias src. The
+// function is not safe for concurrent use.
 func DriverDecoder(t *Type, f Format) func(src []byte) (driver.Value, error) {
-	read := driverReader(t, f)
+	read := driverReader(t, f, true)
 	return func(src []byte) (driver.Value, error) {
 		if read == nil {
 			return nil, fmt.Errorf("pglean: cannot read %v: %w", t, errNeedsText)
@@ -34,15 +35,16 @@ func DriverDecoder(t *Type, f Format) func(src []byte) (driver.Value, error) {
 	}
 }
 
-// driverReader returns nil if t needs the text format.
-func driverReader(t *Type, f Format) func([]byte) (any, error) {
+// driverReader returns nil if t needs the text format. With bulk, its values share
+// allocations and it is not safe for concurrent use.
+func driverReader(t *Type, f Format, bulk bool) func([]byte) (any, error) {
 	switch k := t.kind; {
 	case k == kindBool:
-		return boxing(boolReader(f))
+		return boxing(false, boolReader(f))
 	case k.isInteger() && f == Binary:
-		return boxing(binaryIntegerReader(k))
+		return boxing(bulk, binaryIntegerReader(k))
 	case k.isInteger():
-		return boxing(func(src []byte) (int64, error) {
+		return boxing(bulk, func(src []byte) (int64, error) {
 			w, err := parseWhole(src)
 			if err != nil || !spanOf(8, true).holds(w) {
 				return 0, errMalformed
@@ -52,7 +54,7 @@ func driverReader(t *Type, f Format) func([]byte) (any, error) {
 	case k == kindFloat4:
 		// The float64 nearest to what the server prints: 1.1, not 1.100000023841858.
 		read := floatReader(k, f, 32)
-		return boxing(func(src []byte) (float64, error) {
+		return boxing(bulk, func(src []byte) (float64, error) {
 			v, err := read(src)
 			if err != nil {
 				return 0, err
@@ -61,43 +63,56 @@ func driverReader(t *Type, f Format) func([]byte) (any, error) {
 			return parseFloat(strconv.AppendFloat(buf[:0], v, 'e', -1, 32), 64)
 		})
 	case k == kindFloat8:
-		return boxing(floatReader(k, f, 64))
+		return boxing(bulk, floatReader(k, f, 64))
 	case k == kindDate:
-		return timeBoxer(dateCodec, f)
+		return timeBoxer(dateCodec, f, bulk)
 	case k == kindTimestamp:
-		return timeBoxer(timestampCodec, f)
+		return timeBoxer(timestampCodec, f, bulk)
 	case k == kindTimestamptz:
-		return timeBoxer(timestamptzCodec, f)
+		return timeBoxer(timestamptzCodec, f, bulk)
 	}
 	switch view, ok := viewText(t, f); {
 	case !ok:
 		return nil
 	case t.kind == kindBytea || t.kind.isJSON():
-		return boxing(view.borrow)
+		return boxing(false, view.borrow)
 	case view.read == nil:
-		return func(src []byte) (any, error) { return string(src), nil }
+		return textBoxer(bulk)
 	default:
-		return boxing(view.string)
+		return boxing(false, view.string)
 	}
 }
 
-func boxing[V any](read func([]byte) (V, error)) func([]byte) (any, error) {
+func boxing[V any](bulk bool, read func([]byte) (V, error)) func([]byte) (any, error) {
+	box := newBoxer[V](bulk)
 	return func(src []byte) (any, error) {
 		v, err := read(src)
 		if err != nil {
 			return nil, err
 		}
-		return v, nil
+		return box(v), nil
+	}
+}
+
+// textBoxer keeps long strings out of shared allocations, which would keep them alive.
+func textBoxer(bulk bool) func([]byte) (any, error) {
+	box, slab := newBoxer[string](bulk), new(stringSlab)
+	return func(src []byte) (any, error) {
+		if !bulk || len(src) > maxShortString {
+			return string(src), nil
+		}
+		return box(slab.copy(src, maxShortString)), nil
 	}
 }
 
 // timeBoxer gives the infinities as their text.
-func timeBoxer(c instantCodec, f Format) func([]byte) (any, error) {
+func timeBoxer(c instantCodec, f Format, bulk bool) func([]byte) (any, error) {
 	read := [2]func([]byte) (time.Time, error){c.readText, c.readBinary}[f&1]
+	box := newBoxer[time.Time](bulk)
 	return func(src []byte) (any, error) {
 		switch t, err := read(src); {
 		case err == nil:
-			return t, nil
+			return box(t), nil
 		case err != errInfinite:
 			return nil, err
 		case infinitySign(src) < 0:
@@ -128,7 +143,7 @@ func anyDecoder(t *Type, f Format) decoder {
 	case kindInterval <= k && k <= kindCircle:
 		natural = natives[k][0].goType
 	default:
-		read := driverReader(t, f)
+		read := driverReader(t, f, false)
 		if read == nil {
 			return decoder{err: errNeedsText}
 		}

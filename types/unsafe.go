@@ -50,5 +50,25 @@ func pointerMaker(t reflect.Type) func(addr) any {
 	}
 }
 
+// newBoxer returns a function that puts a V, which is not a pointer, in an any.
+// With bulk it takes the memory for that from a shared allocation.
+func newBoxer[V any](bulk bool) func(V) any {
+	if !bulk {
+		return func(v V) any { return v }
+	}
+	const boxesPerAllocation = 16
+	var zero any = *new(V)
+	var free []V
+	return func(v V) any {
+		if len(free) == 0 {
+			free = make([]V, boxesPerAllocation)
+		}
+		boxed := zero
+		free[0] = v
+		(*emptyInterface)(unsafe.Pointer(&boxed)).data, free = unsafe.Pointer(&free[0]), free[1:]
+		return boxed
+	}
+}
+
 // asString shares b's memory, which must not change while the string is in use.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

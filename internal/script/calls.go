@@ -10,7 +10,7 @@ import (
 var plain = strings.Fields(`values in any all exists as on and or not from join where select set using conflict by over filter
 	array row cast lateral returning when then else union char varchar numeric timestamp
 	count sum min max avg coalesce nullif greatest least now lower upper length unnest generate_series extract date_trunc
-	array_agg string_agg json_agg jsonb_agg row_number nextval gen_random_uuid`)
+	array_agg string_agg json_agg jsonb_agg row_number nextval gen_random_uuid pg_notify set_config current_setting`)
 
 // Calls reports whether sql may run a user's function, procedure or DO block by
 // naming it. It cannot see one behind a view, an operator or a trigger.
