@@ -269,6 +269,12 @@ func (r *rig) usualShape() (usual shape) {
 func (r *rig) inflict(f fault, usual shape) {
 	for range maxMisses {
 		run := r.play(f)
+		if run.struck && run.err == nil && f.direction == faultproxy.ToServer {
+			// It may have struck the reset behind the call. A link that dies as the
+			// next call is written would rightly fail that call.
+			r.proxy.Cut()
+			time.Sleep(2 * time.Millisecond)
+		}
 		if run.struck {
 			r.play(fault{})
 			r.awaitIdle(f)
