@@ -10,8 +10,12 @@ import (
 // One returns a query's only row. It gives [ErrNoRows] or [ErrTooManyRows]
 // otherwise; a write that the statement made stands in either case.
 func One[T any](ctx context.Context, q Querier, sql string, args ...any) (T, error) {
-	var r oneRow[T]
-	if _, err := q.Query(ctx, &r, sql, args...); err != nil {
+	var r struct { // one allocation for both
+		oneRow[T]
+		value T
+	}
+	r.dst = &r.value
+	if _, err := q.Query(ctx, &r.oneRow, sql, args...); err != nil {
 		var zero T
 		return zero, err
 	}
@@ -56,7 +60,8 @@ func Rows[T any](ctx context.Context, q Querier, sql string, args ...any) iter.S
 	}
 }
 
-// QueueOne adds a query to b whose only row is stored in *dst when b runs.
+// QueueOne adds a query to b whose only row is stored in *dst when b runs. If
+// b fails, *dst may have been written all the same.
 func QueueOne[T any](b *Batch, dst *T, sql string, args ...any) {
 	b.Query(&oneRow[T]{dst: dst}, sql, args...)
 }

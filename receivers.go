@@ -18,8 +18,7 @@ func (p *planned[T]) Plan(columns *types.Columns) (_ []types.Format, err error) 
 
 type oneRow[T any] struct {
 	planned[T]
-	value T
-	dst   *T // for a batch
+	dst   *T
 	found bool
 }
 
@@ -27,7 +26,7 @@ func (r *oneRow[T]) Row(body []byte) error {
 	if r.found {
 		return ErrTooManyRows
 	}
-	err := r.plan.Scan(body, &r.value)
+	err := r.plan.Scan(body, r.dst)
 	r.found = err == nil
 	return err
 }
@@ -36,16 +35,13 @@ func (r *oneRow[T]) supply(row T) error {
 	if r.found {
 		return ErrTooManyRows
 	}
-	r.value, r.found = row, true
+	*r.dst, r.found = row, true
 	return nil
 }
 
 func (r *oneRow[T]) End() error {
 	if !r.found {
 		return ErrNoRows
-	}
-	if r.dst != nil {
-		*r.dst = r.value
 	}
 	return nil
 }

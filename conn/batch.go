@@ -37,6 +37,9 @@ func (b *Batch) Exec(sql string, args ...any) { b.Query(nil, sql, args...) }
 // Query queues a statement whose rows go to rows. It is what QueueOne and
 // QueueAll call.
 func (b *Batch) Query(rows Receiver, sql string, args ...any) {
+	if n := len(b.items); n == cap(b.items) && n < 1024 {
+		b.items = slices.Grow(b.items, max(4, 3*n)) // fewer copies than append would make
+	}
 	b.items = append(b.items, Request{SQL: sql, Args: args, Rows: rows})
 }
 

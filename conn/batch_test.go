@@ -93,7 +93,7 @@ func TestBatchReportsRowErrors(t *testing.T) {
 	err := b.Run(t.Context(), c)
 	check.Is(t, err, pglean.ErrTooManyRows)
 	check.Says(t, err, "statement 1")
-	check.Equal(t, []int{first, second, third}, []int{0, 0, 3})
+	check.Equal(t, []int{second, third}, []int{0, 3})
 }
 
 func TestBatchCarriesCommit(t *testing.T) {

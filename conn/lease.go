@@ -16,7 +16,13 @@ var errLeftBusy = errors.New("its borrower closed it, or left a statement runnin
 
 // Lend returns a fresh handle for the current borrower.
 func (s *Session) Lend() *Conn {
-	return &Conn{s: s, lease: s.state.Load() & leaseMask}
+	const handlesPerAllocation = 16
+	if len(s.handles) == 0 {
+		s.handles = make([]Conn, handlesPerAllocation)
+	}
+	c := &s.handles[0]
+	c.s, c.lease, s.handles = s, s.state.Load()&leaseMask, s.handles[1:]
+	return c
 }
 
 // A Condition is the state in which a session comes back to its pool.

@@ -47,7 +47,8 @@ type Session struct {
 	tx     txState
 	server server
 
-	finishedReads int // of the last group
+	handles       []Conn // not yet lent; each is lent once
+	finishedReads int    // of the last group
 }
 
 // server is what we know of the backend, all of which a reconnect forgets.
