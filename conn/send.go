@@ -116,18 +116,8 @@ func (s *Session) send() error {
 	if err == nil {
 		return nil
 	}
-	if written > 0 || err != errInterrupted {
-		s.try.effect = s.try.effect && written > 0
-		return s.lose(s.explain(err))
-	}
-	// The context ended just now. Finishing a small write keeps the connection.
-	s.mu.Lock()
-	s.socket.resume()
-	s.mu.Unlock()
-	if _, err := s.socket.write(p.out); err != nil {
-		return s.lose(s.explain(err))
-	}
-	return s.abandon(errInterrupted)
+	s.try.effect = s.try.effect && written > 0
+	return s.lose(s.explain(err))
 }
 
 // awaitWriter waits for a large write. Call it only once the server has read

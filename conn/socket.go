@@ -77,6 +77,7 @@ func (k *socket) setLimit(limit clock.Time) { k.limit, k.pastLimit = limit, fals
 
 // write never lets a deadline pass early, because TLS cannot go on after one.
 func (k *socket) write(p []byte) (written int, err error) {
+	giveUp := clock.Never
 	for written < len(p) {
 		timeout := time.Duration(k.timeout.Load())
 		due := clock.After(clock.Now(), timeout)
@@ -85,24 +86,26 @@ func (k *socket) write(p []byte) (written int, err error) {
 			_ = k.conn.SetWriteDeadline(clock.Deadline(k.writeBy))
 		}
 		if k.interrupted.Load() {
-			return written, errInterrupted
+			giveUp = min(giveUp, clock.After(clock.Now(), writeGrace))
+			_ = k.conn.SetWriteDeadline(clock.Deadline(giveUp))
 		}
 		n, err := k.conn.Write(p[written:min(len(p), written+writeChunk)])
 		written += n
-		if errors.Is(err, os.ErrDeadlineExceeded) {
+		switch expired := errors.Is(err, os.ErrDeadlineExceeded); {
+		case expired && k.interrupted.Load():
+			return written, errInterrupted
+		case expired:
 			return written, errSilence
-		}
-		if err != nil {
+		case err != nil:
 			return written, err
-		}
-		if len(p) > directWrite {
+		case len(p) > directWrite:
 			k.moved.Store(clock.Now())
 		}
 	}
 	return written, nil
 }
 
-// interrupt makes reads and writes fail until resume.
+// interrupt makes reads fail, and writes that are slow, until resume.
 func (k *socket) interrupt() {
 	k.interrupted.Store(true)
 	now := time.Now()
