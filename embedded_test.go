@@ -120,3 +120,14 @@ func TestFakeQuerier(t *testing.T) {
 	check.OK(t, pglean.Each(ctx, two, func(u User) error { all = append(all, u); return nil }, ""))
 	check.Equal(t, all, slices.Concat(two.rows, two.rows))
 }
+
+func TestAllKeepsNoMoreThanItNeeds(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t))
+	for _, n := range []int{50_000, 50_000, 300, 0, 7} {
+		got, err := pglean.All[int](t.Context(), c, "select generate_series(1, $1::int)", n)
+		check.OK(t, err)
+		if len(got) != n || n > 0 && got[n-1] != n || cap(got) > 4*n+16 {
+			t.Fatalf("%d rows gave length %d and capacity %d", n, len(got), cap(got))
+		}
+	}
+}

@@ -128,3 +128,20 @@ func TestBatchLargeBothWays(t *testing.T) {
 		check.Equal(t, got[len(got)-1], value)
 	}
 }
+
+func TestBatchRefusals(t *testing.T) {
+	c, ctx := withTable(t, pgtest.URL(t)), t.Context()
+	var empty, good, bad pglean.Batch
+	good.Exec("insert into t values (1)")
+	bad.Exec("insert into t values (1)")
+	bad.Exec("select \x00")
+	check.OK(t, empty.Run(ctx, c))
+	check.Says(t, bad.Run(ctx, c), "statement 2", "NUL")
+	check.Is(t, c.Tx(ctx, func(tx *pglean.Tx) error {
+		check.Says(t, tx.Tx(ctx, func(inner *pglean.Tx) error { return good.Commit(ctx, inner) }), "outermost")
+		_, _ = tx.Exec(ctx, "select 1/0")
+		return good.Commit(ctx, tx)
+	}), pglean.ErrRolledBack)
+	check.OK(t, c.Tx(ctx, func(tx *pglean.Tx) error { return errors.Join(add(ctx, tx, 2), empty.Commit(ctx, tx)) }))
+	check.Yields(t, c, "2", contents)
+}

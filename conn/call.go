@@ -140,7 +140,11 @@ func (s *Session) chore(limit time.Duration, exchange func() error) {
 	s.beginCall("")
 	s.try = try{}
 	s.socket.setLimit(clock.After(s.call.began, limit))
-	if err := s.finish(exchange()); err != nil {
+	err := s.finish(exchange())
+	if s.try.resetFailed && s.cause == nil && !s.call.abandoned {
+		err = s.finish(s.cleanAfterFailure())
+	}
+	if err != nil {
 		_ = s.lose(err)
 		s.orphan = nil // a chore ends by itself
 	}

@@ -79,6 +79,8 @@ func TestFailedCopyWritesNothing(t *testing.T) {
 	check.Says(t, check.Err(pglean.CopyFromErr(ctx, c, "small", items(40_000, fine))), "row 32768", `"n"`)
 	check.Code(t, check.Err(pglean.CopyFromErr(ctx, c, "t; drop table t", items(1, fine))), "42P01")
 	check.Says(t, check.Err(pglean.CopyFromErr(ctx, c, "a..b", items(1, fine))), "empty part")
+	check.Says(t, check.Err(pglean.CopyFromErr(ctx, c, "t\x00", items(1, fine))), "NUL")
+	check.Code(t, check.Err(pglean.CopyFromErr(ctx, c, `"t"" (n) from stdin; --`, items(1, fine))), "42P01")
 
 	const copyIn = "copy t from stdin (format csv)"
 	check.Is(t, check.Err(pglean.CopyIn(ctx, c, io.MultiReader(strings.NewReader("1,a\n"), iotest.ErrReader(errMine)), copyIn)), errMine)
@@ -121,4 +123,19 @@ func TestCopyTakesConstantMemory(t *testing.T) {
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
 		t.Fatalf("18 MB of rows allocated %d bytes", allocated)
 	}
+}
+
+func TestBackendKilledDuringCopy(t *testing.T) {
+	url := pgtest.URL(t)
+	c, admin := check.Conn(t, url), check.Conn(t, url)
+	check.Exec(t, c, "create table t (n int, name text)")
+	_, err := pglean.CopyFromErr(t.Context(), c, "t", items(1<<30, func(n int) error {
+		if n == 50_000 {
+			check.KillOthers(t, admin)
+		}
+		return nil
+	}))
+	check.Code(t, err, "57P01")
+	check.Equal(t, errors.Is(err, pglean.ErrOutcomeUnknown), false)
+	check.Yields(t, admin, 0, "select count(*) from t")
 }

@@ -114,7 +114,7 @@ func (s *Session) clean() error {
 	return err
 }
 
-// cleanAfterFailure is clean for a reset that failed ahead of a statement.
+// cleanAfterFailure is clean for a reset that failed.
 func (s *Session) cleanAfterFailure() error {
 	controls, pure := s.tx.controls, s.call.pure
 	defer func() { s.tx.controls, s.tx.sent, s.call.pure = controls, 0, pure }()

@@ -147,6 +147,12 @@ func (s *Session) restart() (again bool, failure error) {
 }
 
 func (s *Session) rollBack() error {
+	if s.try.resetFailed && s.pipe.ours.all > 0 {
+		// An early reset followed the one that failed, and will have failed too.
+		if err := s.command(""); s.cause != nil || s.call.abandoned {
+			return err
+		}
+	}
 	if s.server.status == wire.TxIdle {
 		return nil
 	}

@@ -155,3 +155,45 @@ func TestRetryIncludesCommit(t *testing.T) {
 	}), "40P01")
 	check.Equal(t, runs, 3)
 }
+
+func TestConnectionLostInsideTx(t *testing.T) {
+	url := pgtest.URL(t)
+	c, admin, ctx := withTable(t, url), check.Conn(t, url), t.Context()
+	err := c.Tx(ctx, func(tx *pglean.Tx) error {
+		check.OK(t, add(ctx, tx, 1))
+		check.KillOthers(t, admin)
+		check.Code(t, add(ctx, tx, 2), "57P01")
+		check.Says(t, c.Revive(ctx), "inside Tx")
+		return nil
+	})
+	check.Is(t, err, pglean.ErrRolledBack)
+	check.Equal(t, errors.Is(err, pglean.ErrOutcomeUnknown), false)
+	check.Is(t, check.Err(c.InTransaction(ctx)), pglean.ErrClosed)
+	check.OK(t, c.Revive(ctx))
+	check.OK(t, c.Tx(ctx, func(tx *pglean.Tx) error { return add(ctx, tx, 3) }))
+	check.Yields(t, c, "3", contents)
+}
+
+func TestStatementLeftRunningInTxIsNeverCommitted(t *testing.T) {
+	url := pgtest.URL(t)
+	c, admin, ctx := withTable(t, url), check.Conn(t, url), t.Context()
+	var wait func() error
+	check.Says(t, c.Tx(ctx, func(tx *pglean.Tx) error {
+		check.OK(t, add(ctx, tx, 1))
+		wait = check.Go(func() error { return check.Err(tx.Exec(ctx, sleep)) })
+		check.Running(t, admin, sleep, 1)
+		return nil
+	}), "still running")
+	check.Is(t, wait(), pglean.ErrClosed)
+	check.Yields(t, admin, "", contents)
+}
+
+func TestFailedSettingFailsTheWholeTransaction(t *testing.T) {
+	c, ctx := withTable(t, pgtest.URL(t)), t.Context()
+	err := c.TxWith(ctx, pglean.TxOptions{Settings: map[string]string{"work_mem": "lots"}}, func(tx *pglean.Tx) error {
+		check.Code(t, tx.Tx(ctx, func(inner *pglean.Tx) error { return add(ctx, inner, 1) }), "22023")
+		return nil
+	})
+	check.Is(t, err, pglean.ErrRolledBack)
+	check.Yields(t, c, "", contents)
+}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"math/rand/v2"
@@ -26,6 +27,7 @@ type fakeServer struct {
 	backends   map[uint32]*fakeBackend
 	lastPID    uint32
 	mostAtOnce int
+	parses     atomic.Int32 // of texts that hold echoSQL
 }
 
 const (
@@ -108,6 +110,9 @@ func (f *fakeServer) serve(conn net.Conn) {
 		body, err := readSized(r)
 		if err != nil || kind == 'X' {
 			return
+		}
+		if kind == 'P' && strings.Contains(string(body), echoSQL) {
+			f.parses.Add(1)
 		}
 		b.handle(kind, body)
 	}

@@ -24,7 +24,7 @@ const closeWait = 1500 * time.Millisecond
 // A Pool lends connections, each with a clean session. It is safe for
 // concurrent use.
 type Pool struct {
-	lender
+	lender    //nolint:unused // conn.Batch looks for its method
 	connector *conn.Connector
 	config    *conn.Config
 	minSize   int
@@ -56,7 +56,7 @@ type Pool struct {
 }
 
 // lender keeps the embedded field unexported.
-type lender = conn.Lender
+type lender = conn.Lender //nolint:unused // see its uses
 
 // A slot is the place of one connection.
 type slot struct {

@@ -67,6 +67,7 @@ func TestOpenIsAllOrNothing(t *testing.T) {
 	check.Exec(t, admin, "create role "+role+" login password 'x' connection limit 3")
 	limited := url + "&user=" + role + "&password=x"
 	check.Code(t, check.Err(pglean.Open(t.Context(), limited+"&pool_size=6")), "53300")
+	check.Code(t, check.Err(pglean.Open(t.Context(), url+"&password=wrong")), "28P01")
 	awaitBackends(t, admin, 0)
 
 	db := check.Pool(t, limited+"&pool_size=3")

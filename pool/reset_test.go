@@ -1,8 +1,11 @@
 package pool_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pglean/pglean"
 	"github.com/pglean/pglean/internal/check"
@@ -104,4 +107,52 @@ func TestWithoutResetSettingsStay(t *testing.T) {
 	}))
 	check.Yields(t, db, "9MB 0", "select concat_ws(' ', current_setting('work_mem'), (select count(*) from pg_listening_channels()), to_regclass('t'))")
 	check.Exec(t, db, "execute p")
+}
+
+func TestFailedResetHoldsTheNextStatementBack(t *testing.T) {
+	db, ctx := check.Pool(t, pgtest.URL(t)+"&pool_size=1"), t.Context()
+	check.Exec(t, db, `create table t (n int); create function mess(sql text) returns int language plpgsql as $$
+		begin perform set_config('role', 'pg_monitor', false); execute sql; return 1; end $$`)
+	pid := check.PID(t, db)
+	const insert = "insert into t values (1)" // which pg_monitor may not
+	nexts := []func() error{
+		func() error { return check.Err(db.Exec(ctx, insert)) },
+		func() error { return check.Err(db.Exec(ctx, insert+"; select 1")) },
+		func() error {
+			return db.Tx(ctx, func(tx *pglean.Tx) error { return check.Err(tx.Exec(ctx, insert)) })
+		},
+		func() error {
+			return db.Use(ctx, func(c *pglean.Conn) error { return errors.Join(c.Revive(ctx), check.Err(c.Exec(ctx, insert))) })
+		},
+	}
+	runs := 0
+	for _, next := range nexts {
+		for _, mess := range []string{"deallocate all", "prepare p as select 1"} {
+			// The pause decides whether the failure is found before or after the write.
+			for _, pause := range []time.Duration{0, 2 * time.Millisecond, 40 * time.Millisecond} {
+				check.Exec(t, db, "select mess($1)", mess)
+				time.Sleep(pause)
+				check.OK(t, next())
+				check.OK(t, db.Use(ctx, func(c *pglean.Conn) error { return check.Err(c.Exec(ctx, "select mess($1)", mess)) }))
+				time.Sleep(pause)
+				check.OK(t, next())
+				runs += 2
+			}
+		}
+	}
+	check.Yields(t, db, runs, "select count(*) from t")
+	check.Equal(t, check.PID(t, db), pid)
+}
+
+func TestCancelDuringABlockedReset(t *testing.T) {
+	url := pgtest.URL(t)
+	db, admin := check.Pool(t, url+"&pool_size=1"), check.Conn(t, url)
+	check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+		check.Exec(t, c, "create temp table scratch (); set work_mem = '9MB'")
+		check.Exec(t, admin, "begin; lock "+check.One[string](t, c, "select pg_my_temp_schema()::regnamespace::text")+".scratch")
+		return nil
+	}))
+	check.Is(t, check.Err(db.Exec(check.Within(t, 100*time.Millisecond), "create table t ()")), context.DeadlineExceeded)
+	check.Exec(t, admin, "rollback")
+	check.Yields(t, db, "4MB", "select concat(current_setting('work_mem'), to_regclass('scratch'))")
 }

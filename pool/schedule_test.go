@@ -15,6 +15,7 @@ import (
 
 	"github.com/pglean/pglean"
 	"github.com/pglean/pglean/internal/check"
+	"github.com/pglean/pglean/pool"
 	"github.com/pglean/pglean/sqlstate"
 )
 
@@ -81,11 +82,7 @@ func TestRandomSchedules(t *testing.T) {
 	var total pglean.Stats
 	for seed := range uint64(40) {
 		synctest.Test(t, func(t *testing.T) {
-			server, config := &fakeServer{backends: map[uint32]*fakeBackend{}}, check.Config(t, fakeURL)
-			config.DialFunc = server.dial
-			db, err := pglean.OpenConfig(t.Context(), config)
-			check.OK(t, err)
-			defer func() { check.OK(t, db.Shutdown(t.Context())) }()
+			server, db := openFake(t, "")
 			runSchedule(t, seed, server, db)
 
 			time.Sleep(time.Second)
@@ -117,4 +114,60 @@ func TestRandomSchedulesWithinABudget(t *testing.T) {
 			check.Equal(t, len(r.Stats().Pools), 0)
 		})
 	}
+}
+
+func openFake(t *testing.T, settings string) (*fakeServer, *pglean.Pool) {
+	server, config := &fakeServer{backends: map[uint32]*fakeBackend{}}, check.Config(t, fakeURL+settings)
+	config.DialFunc = server.dial
+	db, err := pglean.OpenConfig(t.Context(), config)
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, db.Shutdown(context.Background())) })
+	return server, db
+}
+
+func TestStatementsAndProofsExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, db := openFake(t, " pool_size=1 pool_max_lifetime=0")
+		for _, step := range []struct {
+			pause  time.Duration
+			shares bool
+			parses int32 // a Parse and a question each time
+		}{{0, false, 2}, {30 * time.Second, true, 2}, {31 * time.Second, false, 4}, {time.Hour, false, 6}} {
+			time.Sleep(step.pause)
+			check.Equal(t, pool.Shares(db, echoSQL), step.shares)
+			for range 10 {
+				check.Yields(t, db, 1, echoSQL, 1)
+			}
+			check.Equal(t, server.parses.Load(), step.parses)
+		}
+	})
+}
+
+func TestManyStallsPauseSharing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, db := openFake(t, " pool_size=10 pool_max_lifetime=0")
+		load := func(ctx context.Context, n int) {
+			parallel(t, 700, func(int) error {
+				if _, err := db.Exec(ctx, echoSQL, n); ctx.Err() == nil {
+					return err
+				}
+				return nil
+			})
+		}
+		shares := func() bool {
+			before := db.Stats().Groups
+			load(t.Context(), 1)
+			load(t.Context(), 1)
+			return db.Stats().Groups > before
+		}
+		check.Equal(t, shares(), true)
+
+		time.AfterFunc(time.Millisecond, occupy(t, db, 10)) // so that ten groups form at once
+		load(check.Within(t, 50*time.Millisecond), slowEcho+1)
+		time.Sleep(1200 * time.Millisecond) // past the culprit's own time out of groups
+		check.Equal(t, db.Stats().Stalls, 10)
+		check.Equal(t, shares(), false)
+		time.Sleep(time.Second)
+		check.Equal(t, shares(), true)
+	})
 }

@@ -217,7 +217,7 @@ func (r *read) bench(now clock.Time) {
 	if now < until {
 		return // groups that stall together count once
 	}
-	if last := time.Duration(r.benchedFor.Load()); now < clock.After(until, last) {
+	if last := time.Duration(r.benchedFor.Load()); now < until+clock.Time(last) {
 		duration = min(2*last, longestBench)
 	}
 	r.benchedFor.Store(int64(duration))

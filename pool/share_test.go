@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean"
+	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/check"
 	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
@@ -200,20 +201,40 @@ func TestStalledReadDoesNotHoldOthers(t *testing.T) {
 	check.Is(t, errs[1], context.Canceled)
 	check.Equal(t, errors.Is(errs[1], pglean.ErrOutcomeUnknown), false)
 	check.Running(t, watcher, blocked, 0)
+
+	check.Exec(t, admin, "rollback")
+	occupy(t, db, 1)
+	prove(t, db, blocked) // the culprit is let back in
 }
 
 func TestSuddenlyLargeRead(t *testing.T) {
 	db, _ := sharingPool(t, pgtest.URL(t))
 	const sized = "select repeat('x', $1)"
-	prove(t, db, pointRead, 1)
-	prove(t, db, sized, 1)
-	check.OK(t, errors.Join(together(t, db, nil, point(t, db, 1), func() error {
-		got, err := pglean.One[string](t.Context(), db, sized, 5<<20)
-		if err == nil && len(got) != 5<<20 {
-			err = fmt.Errorf("got %d bytes", len(got))
+	for _, size := range []int{conn.MaxGroupedBytes + 1, 5 << 20} {
+		prove(t, db, pointRead, 1)
+		prove(t, db, sized, 1)
+		check.OK(t, errors.Join(together(t, db, nil, point(t, db, 1), func() error {
+			got, err := pglean.One[string](t.Context(), db, sized, size)
+			if err == nil && len(got) != size {
+				err = fmt.Errorf("got %d bytes", len(got))
+			}
+			return err
+		}, point(t, db, 2))...))
+	}
+}
+
+func TestChangedCompositeInAGroup(t *testing.T) {
+	db, admin := sharingPool(t, pgtest.URL(t))
+	const sql = "select other from other"
+	read := func() error {
+		got, err := pglean.One[map[string]any](t.Context(), db, sql+" where $1", true)
+		if err == nil && len(got) != 2 {
+			err = fmt.Errorf("got %v", got)
 		}
 		return err
-	}, point(t, db, 2))...))
+	}
+	prove(t, db, sql+" where $1", true)
+	check.OK(t, errors.Join(together(t, db, func() { check.Exec(t, admin, "alter table other add m int") }, read, read)...))
 }
 
 func TestGroupSurvivesTrouble(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 // A Tenant is a connection string in a registry, usable wherever a pool is. It
 // holds nothing between calls, so it stays valid through evictions.
 type Tenant struct {
-	lender
+	lender     //nolint:unused // conn.Batch looks for its method
 	registry   *Registry
 	connString string
 }

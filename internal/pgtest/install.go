@@ -20,7 +20,6 @@ var usualPrefixes = []string{
 	"/usr/pgsql-*",          // Red Hat
 	"/usr/libexec/postgresql*",
 	"/usr/local/pgsql",
-	"/opt/pg*",
 	"/opt/postgresql*",
 	"/opt/homebrew/opt/postgresql*",
 	"/usr/local/opt/postgresql*",
