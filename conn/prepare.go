@@ -34,7 +34,7 @@ func isDML(sql string) bool {
 }
 
 func (s *Session) keyFor(req *Request) statementKey {
-	return statementKey{sql: req.SQL, scope: s.currentScope(), bare: req.Rows == nil && len(req.Args) == 0}
+	return statementKey{sql: req.SQL, scope: s.currentScope(), bare: req.Rows == nil && len(req.Args) == 0 && !s.call.pure}
 }
 
 // bareStatement returns a statement that is parsed in the write that runs it.
