@@ -73,6 +73,8 @@ func runSchedule(t *testing.T, seed uint64, server *fakeServer, queriers ...pgle
 		}
 		return nil
 	})
+	server.mu.Lock()
+	defer server.mu.Unlock()
 	if server.mostAtOnce > 3 && !kills { // a caller who leaves during a reconnect does not wait for that backend to go
 		t.Errorf("seed %d: the server had %d connections at once", seed, server.mostAtOnce)
 	}

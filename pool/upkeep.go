@@ -26,11 +26,13 @@ func (p *Pool) upkeepLocked(sl *slot, spread bool, work func(*conn.Session)) {
 		work(s)
 		err := s.Settle()
 		if err == nil && !sl.expired.Load() {
-			p.mu.Lock()
-			sl.inUpkeep = false
-			p.mu.Unlock()
 			p.armSweep()
-			p.put(sl)
+			if p.budget == nil || !p.budget.claim(sl) {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				sl.inUpkeep = false
+				p.offerLocked(sl)
+			}
 			return
 		}
 		p.mu.Lock()
