@@ -3,6 +3,7 @@ package types
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -71,7 +72,7 @@ const (
 )
 
 var (
-	dateCodec        = instantCodec{codec[time.Time]{readWallText, readDate, appendDateText, appendDate}, plusInfinity8[:4], minusInfinity8[:4]}
+	dateCodec        = instantCodec{codec[time.Time]{readDateText, readDate, appendDateText, appendDate}, plusInfinity8[:4], minusInfinity8[:4]}
 	timestampCodec   = instantCodec{codec[time.Time]{readWallText, readTimestamp, appendTimestampText, appendTimestamp}, plusInfinity8, minusInfinity8}
 	timestamptzCodec = instantCodec{codec[time.Time]{readTimestamptzText, readTimestamptz, appendTimestamptzText, appendTimestamptz}, plusInfinity8, minusInfinity8}
 )
@@ -152,6 +153,13 @@ func readDate(src []byte) (time.Time, error) {
 		return time.Time{}, errMalformed
 	}
 	return time.Unix(seconds, 0).UTC(), nil
+}
+
+func readDateText(src []byte) (time.Time, error) {
+	if slices.Contains(src, ':') {
+		return time.Time{}, errMalformed
+	}
+	return readWallText(src)
 }
 
 // serverMicros counts from the server's epoch.
