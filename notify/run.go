@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/backoff"
 	"github.com/pglean/pglean/internal/dial"
 	"github.com/pglean/pglean/sqlstate"
@@ -32,6 +33,9 @@ func (l *Listener) connectFirst(ctx context.Context) (*session, error) {
 	if err != nil {
 		l.queue.close()
 		s.close()
+		if ctx.Err() != nil {
+			err = conn.ContextError(ctx) // which closed the socket under the read
+		}
 		return nil, wrap(err)
 	}
 	return s, nil
