@@ -22,6 +22,8 @@ type Connector struct {
 	schema    atomic.Pointer[schema]
 	poolers   sync.Map // address → bool
 	sawPooler atomic.Bool
+	// sawPrepare is set once a borrower has left a statement of SQL's PREPARE.
+	sawPrepare atomic.Bool
 }
 
 // Redial calls dial until it works or the pool gives up. A pooled session uses

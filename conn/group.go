@@ -136,10 +136,11 @@ func (s *Session) sendGroup(reads []*Read) error {
 	s.appendControl(&begin)
 	for i, r := range reads {
 		s.pipe.out = wire.AppendExecute(append(s.pipe.out, r.bind...))
+		s.appendTrailer(r.statement.readReset()...)
 		if i < len(reads)-1 {
-			s.appendTrailer(&resetAll, &commitAndChain)
+			s.appendTrailer(&commitAndChain)
 		} else {
-			s.appendTrailer(&resetAll, &commit)
+			s.appendTrailer(&commit)
 		}
 	}
 	return s.sync()
@@ -163,7 +164,7 @@ func (s *Session) readGroup(reads []*Read) error {
 		if committing = r; r.Outcome == TooLarge {
 			committing = nil
 		}
-		s.pipe.ours.all = 2
+		s.pipe.ours.all = len(r.statement.readReset()) + 1
 	}
 	err := s.finish(nil)
 	if err == nil && committing != nil {

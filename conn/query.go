@@ -111,7 +111,7 @@ func (s *Session) open(req *Request) (changed []wire.Field, err error) {
 	}
 	switch req.trailer = 0; {
 	case s.call.pure:
-		req.trailer = s.appendTrailer(&resetAll) // in case a function is wrongly marked STABLE
+		req.trailer = s.appendTrailer(req.statement.readReset()...)
 	case s.call.lasting:
 		req.trailer = s.appendUndoDeferred()
 	}
@@ -130,7 +130,7 @@ func (s *Session) openSimple(sql string) error {
 	if err := s.start(); err != nil {
 		return err
 	}
-	s.server.residue.called = s.server.residue.called || script.Calls(sql)
+	s.server.residue.called = true
 	if shiftsScope(sql) {
 		s.noteShift(sql, nil)
 	}
@@ -141,7 +141,7 @@ func (s *Session) openSimple(sql string) error {
 // appendRequest appends the messages that run req.
 func (s *Session) appendRequest(req *Request) (err error) {
 	st, oidsAt := req.statement, 0
-	if st.calls && !s.call.pure {
+	if !s.call.pure && s.mayHideState(req) {
 		s.server.residue.called = true
 	}
 	if st.name == "" || !st.parsed {

@@ -56,6 +56,25 @@ func (r *residue) handOver(fullReset bool) bool {
 // ALL comes early to lift a borrower's statement_timeout.
 var fullReset = []*control{&resetAuthorization, &resetAll, &closeAll, &unlistenAll, &unlockAll, &discardTemp, &discardSequences}
 
+// mayHideState reports whether the reset after req should look for what a
+// function can leave. Looking costs the server as much as the rest of the reset,
+// and more with a full cache. So a function that the text does not name, as
+// behind a trigger, is tried on the first run, and from then on if any was caught.
+func (s *Session) mayHideState(req *Request) bool {
+	cache := &s.server.statements
+	return req.statement.calls || s.connector.sawPrepare.Load() || !req.reused && cache.lru.Len() < cache.size
+}
+
+var plainReadReset, callingReadReset = []*control{&resetAll}, []*control{&resetAuthorization, &resetAll}
+
+// readReset follows a pure read, in case a function is wrongly marked STABLE.
+func (st *Statement) readReset() []*control {
+	if st.calls {
+		return callingReadReset
+	}
+	return plainReadReset
+}
+
 // appendEarlyReset puts the reset behind the Sync of a borrower's last
 // statement, which must end its transaction. The server then runs it while
 // the answer travels, rather than while the next borrower waits. It has no Sync
@@ -107,6 +126,7 @@ func (s *Session) clean() error {
 	}
 	names, err := s.fetch(false, "SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql")
 	for _, row := range names {
+		s.connector.sawPrepare.Store(true)
 		if err == nil && len(row) == 1 {
 			err = s.command("DEALLOCATE " + ident.Quote(row[0]))
 		}

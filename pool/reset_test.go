@@ -58,6 +58,22 @@ func TestBorrowerNeverSeesAnothersSession(t *testing.T) {
 	}
 }
 
+func TestPrepareBehindATriggerOrViewIsDropped(t *testing.T) {
+	url := pgtest.URL(t)
+	check.Exec(t, check.Conn(t, url), `create table t (n int);
+		create function hide() returns int language plpgsql as $$ begin execute 'prepare p as select 1'; return 1; end $$;
+		create function fire() returns trigger language plpgsql as $$ begin perform hide(); return new; end $$;
+		create trigger fire before insert on t for each row execute function fire();
+		create view v as select hide() as n`)
+	for _, sql := range []string{"insert into t values (1)", "select n from v", "select 1; select n from v"} {
+		db := check.Pool(t, url+"&pool_size=1")
+		for range 10 {
+			check.Exec(t, db, sql)
+			check.Yields(t, db, 0, "select count(*) from pg_prepared_statements where from_sql")
+		}
+	}
+}
+
 func TestTemporaryTablesDoNotShareParameterTypes(t *testing.T) {
 	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1")
 	for kind, want := range map[string]string{"int": "7", "text": "007"} {

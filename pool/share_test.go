@@ -158,8 +158,8 @@ func TestHiddenEffectsAreNotShared(t *testing.T) {
 func TestEachReadHasItsOwnTransactionAndSettings(t *testing.T) {
 	db, admin := sharingPool(t, pgtest.URL(t))
 	check.Exec(t, admin, `create function liar() returns text stable language plpgsql as $$
-		declare seen text := coalesce(current_setting('app.mark', true), '');
-		begin perform set_config('app.mark', 'x', false); return seen; end $$`)
+		declare seen text := coalesce(current_setting('app.mark', true), '') || case when current_user <> session_user then 'x' else '' end;
+		begin perform set_config('app.mark', 'x', false), set_config('role', 'pg_monitor', false); return seen; end $$`)
 	const sql = "select liar() || txid_current();\n"
 	prove(t, db, sql)
 	var seen sync.Map
