@@ -15,7 +15,10 @@ import (
 // cached. They are atomic: if the server refuses one, none takes effect. The
 // zero value is an empty batch, and a batch can run many times.
 type Batch struct {
-	items []Request
+	items []*Request
+	// spare is the rest of the latest allocation. Items never move: copying them
+	// as a slice grows would leave more garbage than running them does.
+	spare []Request
 }
 
 // A BatchError says which statement of a batch failed.
@@ -37,10 +40,12 @@ func (b *Batch) Exec(sql string, args ...any) { b.Query(nil, sql, args...) }
 // Query queues a statement whose rows go to rows. It is what QueueOne and
 // QueueAll call.
 func (b *Batch) Query(rows Receiver, sql string, args ...any) {
-	if n := len(b.items); n == cap(b.items) && n < 1024 {
-		b.items = slices.Grow(b.items, max(4, 3*n)) // fewer copies than append would make
+	if len(b.spare) == 0 {
+		b.spare = make([]Request, min(max(len(b.items), 4), 32))
+		b.items = slices.Grow(b.items, len(b.spare))
 	}
-	b.items = append(b.items, Request{SQL: sql, Args: args, Rows: rows})
+	b.spare[0] = Request{SQL: sql, Args: args, Rows: rows}
+	b.items, b.spare = append(b.items, &b.spare[0]), b.spare[1:]
 }
 
 // Len returns the number of statements queued.
@@ -111,7 +116,7 @@ func (b *Batch) run(ctx context.Context, c *Conn, alone bool, committing *Tx) er
 // the next statement must be described, and all share one implicit transaction.
 type batchRun struct {
 	s      *Session
-	items  []Request
+	items  []*Request
 	commit bool
 
 	answered    int // items whose answers have been read
@@ -142,7 +147,7 @@ func (r *batchRun) exchange() error {
 		}
 		// Describe now unless what went before may change the answer's scope.
 		described = nil
-		if key := s.keyFor(&r.items[next]); !key.bare && (next == r.answered || !changesSchema(r.items[next-1].SQL)) {
+		if key := s.keyFor(r.items[next]); !key.bare && (next == r.answered || !changesSchema(r.items[next-1].SQL)) {
 			described = s.newStatement(key)
 			s.appendDescribe(described)
 		}
@@ -172,7 +177,7 @@ func (r *batchRun) describeLeading() error {
 	s := r.s
 	var unknown []*Statement
 	for i := range r.items {
-		req := &r.items[i]
+		req := r.items[i]
 		if i > 0 && req.SQL == r.items[i-1].SQL {
 			continue
 		}
@@ -192,7 +197,7 @@ func (r *batchRun) describeLeading() error {
 	}
 	err := s.prepare(false, unknown...)
 	if failed := slices.IndexFunc(unknown, func(st *Statement) bool { return st.signature == "" }); err != nil && failed >= 0 {
-		return r.blame(slices.IndexFunc(r.items, func(item Request) bool { return item.SQL == unknown[failed].key.sql }), err)
+		return r.blame(slices.IndexFunc(r.items, func(item *Request) bool { return item.SQL == unknown[failed].key.sql }), err)
 	}
 	return err
 }
@@ -205,7 +210,7 @@ func (r *batchRun) appendSegment(described *Statement) (next int, err error) {
 	}
 	previous := described
 	for i := r.answered; i < len(r.items); i++ {
-		req := &r.items[i]
+		req := r.items[i]
 		key := s.keyFor(req)
 		if previous == nil || previous.key.sql != key.sql || previous.key.bare != key.bare {
 			if i > r.answered && !key.bare && previous.key.bare && changesSchema(previous.key.sql) {
@@ -237,7 +242,7 @@ func (r *batchRun) sendLast() error {
 		s.appendTrailer(&control{sql: commit.sql})
 	}
 	s.try.effect = true
-	s.try.last = s.call.alone && !slices.ContainsFunc(r.items, func(item Request) bool { return !item.statement.dml })
+	s.try.last = s.call.alone && !slices.ContainsFunc(r.items, func(item *Request) bool { return !item.statement.dml })
 	if err := s.sync(); err != nil {
 		return err
 	}
@@ -254,7 +259,7 @@ func (r *batchRun) sendLast() error {
 func (r *batchRun) read(end int) error {
 	s := r.s
 	for ; r.answered < end; r.answered++ {
-		item := &r.items[r.answered]
+		item := r.items[r.answered]
 		s.call.sql = item.SQL
 		changed, err := s.readHead(item)
 		if err != nil {

@@ -35,15 +35,14 @@ type Request struct {
 	SQL  string
 	Args []any
 	Rows Receiver // nil discards them
+	// Bytes is the size of the rows received.
+	Bytes int
 	// Pure says that the statement is a proven pure read, which needs no reset
 	// between borrowers and may run again after a lost connection.
 	Pure bool
 
-	// Bytes is the size of the rows received.
-	Bytes int
-
-	statement *Statement
 	reused    bool // statement came from the cache
+	statement *Statement
 	tag       Tag
 	trailer   int // statements of ours behind it
 }

@@ -35,7 +35,7 @@ func parseTag(text []byte) (tag Tag) {
 		tag.Rows += int64(text[end]-'0') * scale
 	}
 	if end < len(text) {
-		text = bytes.TrimRight(text[:end], " 0") // INSERT has a zero before its count
+		text = bytes.TrimSuffix(bytes.TrimSuffix(text[:end], []byte(" ")), []byte(" 0")) // INSERT has a zero before its count
 	}
 	for _, command := range usualCommands {
 		if string(text) == command {
