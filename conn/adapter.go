@@ -23,6 +23,13 @@ func appendArgument(dst []byte, t *types.Type, arg any) ([]byte, types.Format, b
 	return types.AppendValue(dst, t, arg)
 }
 
+func unwrapArgument(arg any) any {
+	if own, ok := arg.(*Argument); ok {
+		return own.Value
+	}
+	return arg
+}
+
 // Describe prepares sql without running it and returns its number of parameters.
 func Describe(ctx context.Context, c *Conn, sql string) (parameters int, err error) {
 	err = c.hold(ctx, sql, func(s *Session) error {

@@ -61,7 +61,8 @@ func (b *Batch) Run(ctx context.Context, q Querier) error {
 	if len(b.items) == 0 {
 		return nil
 	}
-	_, alone := q.(interface{ lendsForOneUse() })
+	lender, ok := q.(interface{ lendsForOneUse(Querier) bool })
+	alone := ok && lender.lendsForOneUse(q)
 	return q.Use(ctx, func(c *Conn) error {
 		err := b.run(ctx, c, alone, nil)
 		if err == nil && alone && LeftOpen(c) {
@@ -119,14 +120,15 @@ type batchRun struct {
 	items  []*Request
 	commit bool
 
-	answered    int // items whose answers have been read
+	answered    int    // items whose answers have been read
+	shift       uint64 // what the items sent so far did to the scope, which the server reports only at the end
 	rows        int64
 	receiverErr error
 }
 
 func (r *batchRun) exchange() error {
 	s := r.s
-	r.answered, r.rows, r.receiverErr = 0, 0, nil
+	r.answered, r.shift, r.rows, r.receiverErr = 0, 0, 0, nil
 	s.try.pipelined = true
 	for i := range len(r.items) - 1 {
 		if err := s.checkFollowed(r.items[i].SQL); err != nil {
@@ -147,11 +149,12 @@ func (r *batchRun) exchange() error {
 		}
 		// Describe now unless what went before may change the answer's scope.
 		described = nil
-		if key := s.keyFor(r.items[next]); !key.bare && (next == r.answered || !changesSchema(r.items[next-1].SQL)) {
+		if key := r.keyFor(r.items[next]); !key.bare && (next == r.answered || !changesSchema(r.items[next-1].SQL)) {
 			described = s.newStatement(key)
 			s.appendDescribe(described)
 		}
 		s.try.held = next > 0
+		s.try.effect = !onlyDML(r.items[:next]) // any other statement may commit before the Sync
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -166,13 +169,23 @@ func (r *batchRun) exchange() error {
 	}
 }
 
+func (r *batchRun) keyFor(req *Request) statementKey {
+	key := r.s.keyFor(req)
+	key.scope += r.shift
+	return key
+}
+
+func onlyDML(sent []*Request) bool {
+	return !slices.ContainsFunc(sent, func(item *Request) bool { return !item.statement.dml })
+}
+
 func changesSchema(sql string) bool {
 	keyword := script.Keyword(sql)
 	return keyword == "alter" || keyword == "create" || keyword == "drop"
 }
 
 // describeLeading describes, in one round trip, the unknown statements that
-// come before any that could make a table for them.
+// come before any that could make a table or a setting for them.
 func (r *batchRun) describeLeading() error {
 	s := r.s
 	var unknown []*Statement
@@ -182,10 +195,11 @@ func (r *batchRun) describeLeading() error {
 			continue
 		}
 		key := s.keyFor(req)
-		if s.cached(key) != nil {
+		st := s.cached(key)
+		if st != nil && !st.shifts {
 			continue
 		}
-		if !isDML(req.SQL) || checkSQL(req.SQL) != nil || len(unknown) == s.server.statements.size {
+		if st != nil || !isDML(req.SQL) || shiftsScope(req.SQL) || checkSQL(req.SQL) != nil || len(unknown) == s.server.statements.size {
 			break
 		}
 		if !key.bare && !slices.ContainsFunc(unknown, func(st *Statement) bool { return st.key == key }) {
@@ -211,7 +225,7 @@ func (r *batchRun) appendSegment(described *Statement) (next int, err error) {
 	previous := described
 	for i := r.answered; i < len(r.items); i++ {
 		req := r.items[i]
-		key := s.keyFor(req)
+		key := r.keyFor(req)
 		if previous == nil || previous.key.sql != key.sql || previous.key.bare != key.bare {
 			if i > r.answered && !key.bare && previous.key.bare && changesSchema(previous.key.sql) {
 				return i, nil // the cache hears of the change from its tag
@@ -232,6 +246,9 @@ func (r *batchRun) appendSegment(described *Statement) (next int, err error) {
 		if err := s.appendRequest(req); err != nil {
 			return 0, r.blame(i, err)
 		}
+		if previous.shifts || !previous.dml {
+			r.shift = shifted(r.shift, req.SQL, req.Args)
+		}
 	}
 	return len(r.items), nil
 }
@@ -241,8 +258,10 @@ func (r *batchRun) sendLast() error {
 	if r.commit {
 		s.appendTrailer(&control{sql: commit.sql})
 	}
-	s.try.effect = true
-	s.try.last = s.call.alone && !slices.ContainsFunc(r.items, func(item *Request) bool { return !item.statement.dml })
+	if err := s.launch(); err != nil {
+		return err
+	}
+	s.try.last = s.call.alone && onlyDML(r.items)
 	if err := s.sync(); err != nil {
 		return err
 	}
@@ -274,7 +293,7 @@ func (r *batchRun) read(end int) error {
 			r.receiverErr = r.blame(r.answered, hideStale(refusal))
 		}
 		item.tag = s.try.tag
-		if command := item.tag.Command; command == "COMMIT" || r.answered == 0 && (command == "CALL" || command == "DO" && mentions(item.SQL, "commit")) {
+		if command := item.tag.Command; command == "COMMIT" || command == "PREPARE TRANSACTION" || command == "CALL" || command == "DO" && mentions(item.SQL, "commit", "call") {
 			s.call.wasIdle = false // what may have committed must not run again
 		}
 		r.rows += item.tag.Rows

@@ -51,6 +51,38 @@ func TestBatchParsesInOrder(t *testing.T) {
 	}
 }
 
+func TestBatchSetsTheSearchPathForItsStatements(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t))
+	check.Exec(t, c, "create schema a create table t (v int); create schema b create table t (v text)")
+	for range 3 {
+		for schema, want := range map[string]string{"a": "7", "b": "007"} {
+			var b pglean.Batch
+			var got string
+			b.Exec("select set_config('search_path', $1, true)", schema)
+			pglean.QueueOne(&b, &got, "insert into t values ($1) returning v::text", "007")
+			check.OK(t, b.Run(t.Context(), c))
+			check.Equal(t, got, want)
+		}
+	}
+}
+
+func TestBatchThatCommitsMidwayIsNotRepeated(t *testing.T) {
+	for _, leading := range [][]string{{"call add()"}, {"begin", "insert into t values (1)", "commit"}} {
+		url := pgtest.URL(t)
+		admin, proxy := check.Conn(t, url), faultproxy.New(t, url)
+		check.Exec(t, admin, "create table t (n int); create procedure add() language plpgsql as $$ begin insert into t values (1); commit; end $$")
+		db := check.Pool(t, proxy.URL()+"&pool_size=1")
+		var b pglean.Batch
+		for _, sql := range leading {
+			b.Exec(sql)
+		}
+		b.Exec("select $1::int", 1)
+		proxy.CutAt(faultproxy.ToClient, 0)
+		check.Is(t, b.Run(t.Context(), db), pglean.ErrOutcomeUnknown)
+		check.Yields(t, admin, 1, "select count(*) from t")
+	}
+}
+
 func TestBatchIsAtomic(t *testing.T) {
 	c := withTable(t, pgtest.URL(t))
 	for _, tt := range []struct {

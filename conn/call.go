@@ -16,7 +16,7 @@ const (
 	flagBusy       = 1 << iota // a call is running
 	flagBackground             // a goroutine of ours is working; calls wait for it
 	flagUsed                   // the current borrower has made a call
-	flagDirty                  // an earlier borrower's reset is owed
+	flagDirty                  // an earlier borrower's reset is owed, and no write has carried it
 	oneLease
 
 	leaseMask = ^uint64(oneLease - 1)

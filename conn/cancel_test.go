@@ -2,6 +2,7 @@ package conn_test
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"testing"
 	"time"
@@ -126,4 +127,30 @@ func TestCloseStopsARunningStatement(t *testing.T) {
 	check.OK(t, c.Close())
 	check.Is(t, wait(), pglean.ErrClosed)
 	check.Running(t, admin, sleep, 0)
+}
+
+// cancelling ends a context as it is encoded.
+type cancelling context.CancelFunc
+
+func (cancel cancelling) Value() (driver.Value, error) {
+	cancel()
+	return int64(1), nil
+}
+
+func TestCallCancelledBeforeItsWriteNeverRuns(t *testing.T) {
+	c := withTable(t, pgtest.URL(t))
+	for _, batch := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		var err error
+		if batch {
+			var b pglean.Batch
+			b.Exec("insert into t values ($1)", cancelling(cancel))
+			err = b.Run(ctx, c)
+		} else {
+			_, err = c.Exec(ctx, "insert into t values ($1)", cancelling(cancel))
+		}
+		check.Is(t, err, context.Canceled)
+		check.Equal(t, errors.Is(err, pglean.ErrOutcomeUnknown), false)
+		check.Yields(t, c, "", contents)
+	}
 }

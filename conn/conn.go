@@ -22,11 +22,16 @@ type Querier interface {
 	Use(ctx context.Context, fn func(*Conn) error) error
 }
 
-// A Lender, embedded in a Querier, says that its Use lends a session for that one
-// use: a batch is then all that the session runs before its reset.
-type Lender struct{}
+// A Lender, embedded in a Querier of type *Q, says that its Use lends a session
+// for that one use: a batch is then all that the session runs before its reset.
+type Lender[Q any] struct{}
 
-func (Lender) lendsForOneUse() {}
+// lendsForOneUse is false for a wrapper, which inherits the method but whose
+// Use may do more with the session.
+func (Lender[Q]) lendsForOneUse(q Querier) bool {
+	_, unwrapped := any(q).(*Q)
+	return unwrapped
+}
 
 // A Conn is a handle on one connection. It runs one statement at a time and
 // refuses a second meanwhile. One that was lent to a callback gives [ErrClosed]

@@ -115,7 +115,7 @@ func (cur *Cursor) goesAsText() bool {
 	return script.Multiple(sql) || !recurs && s.printsISODates()
 }
 
-func (s *Session) printsISODates() bool { return strings.HasPrefix(s.link.Params["DateStyle"], "ISO") }
+func (s *Session) printsISODates() bool { return strings.HasPrefix(s.setting("DateStyle"), "ISO") }
 
 // beginSet takes the columns of rows that are on their way, and reports whether
 // all their types are known.

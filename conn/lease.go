@@ -44,6 +44,9 @@ const (
 // Reclaim ends the current lease, without waiting or locking.
 func (s *Session) Reclaim() Condition {
 	state := s.state.Add(oneLease)
+	if state&(flagUsed|flagDirty) == flagUsed|flagDirty {
+		state = s.state.And(^uint64(flagDirty)) // keeps a Sweep out until endLease
+	}
 	switch {
 	case state&flagBusy != 0:
 		return Unsettled
@@ -121,21 +124,19 @@ func (s *Session) settle() error {
 	return nil
 }
 
-// Dirty reports whether a reset is owed that no borrower is about to send.
-func (s *Session) Dirty() bool {
-	return s.state.Load()&(flagDirty|flagUsed) == flagDirty && !s.closed.Load()
-}
+// Dirty reports whether a reset is owed that no write has carried.
+func (s *Session) Dirty() bool { return s.state.Load()&flagDirty != 0 && !s.closed.Load() }
 
 // Busy reports whether a call is running.
 func (s *Session) Busy() bool { return s.state.Load()&flagBusy != 0 }
 
 // Sweep starts the reset of a Dirty session in the background. It is safe while
-// the session is lent: the borrower's first call waits for it.
+// the session is lent: the borrower's next call waits for it.
 func (s *Session) Sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.state.Load()
-	if !s.closed.Load() && state&^leaseMask == flagDirty && s.state.CompareAndSwap(state, state&^flagDirty|flagBackground) {
+	if !s.closed.Load() && state&^(leaseMask|flagUsed) == flagDirty && s.state.CompareAndSwap(state, state&^flagDirty|flagBackground) {
 		s.stopWatch() // an idle session should not keep a context alive
 		s.laterLocked(func() { s.chore(choreLimit, s.clean) })
 	}

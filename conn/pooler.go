@@ -117,7 +117,7 @@ func (s *Session) checkSeveral(sql string) error {
 	if len(s.link.Deferred) == 0 {
 		return nil
 	}
-	statements, _ := script.Split(sql, s.link.Params["standard_conforming_strings"] != "off") // the server refuses a malformed text whole
+	statements, _ := script.Split(sql, s.standardStrings()) // the server refuses a malformed text whole
 	for i := range len(statements) - 1 {
 		if err := s.checkFollowed(statements[i].SQL); err != nil {
 			return err

@@ -109,5 +109,6 @@ func (s *Session) commitStaged() {
 		s.server.statements.closing = s.server.statements.closing[:0]
 		s.tx.sent = len(s.tx.controls)
 		s.server.residue.leave(s.call.pure)
+		s.state.And(^uint64(flagDirty))
 	}
 }

@@ -114,7 +114,10 @@ func (s *Session) open(req *Request) (changed []wire.Field, err error) {
 	case s.call.lasting:
 		req.trailer = s.appendUndoDeferred()
 	}
-	s.try.effect, s.try.last = true, s.call.alone && !s.call.pure && req.statement.dml
+	if err := s.launch(); err != nil {
+		return nil, err
+	}
+	s.try.last = s.call.alone && !s.call.pure && req.statement.dml
 	if err := s.sync(); err != nil {
 		return nil, err
 	}
@@ -133,7 +136,10 @@ func (s *Session) openSimple(sql string) error {
 	if shiftsScope(sql) {
 		s.noteShift(sql, nil)
 	}
-	s.try.effect, s.try.pipelined = true, false
+	if err := s.launch(); err != nil {
+		return err
+	}
+	s.try.pipelined = false
 	return s.query(sql)
 }
 

@@ -102,6 +102,7 @@ func (s *Session) accountOurs(kind byte) error {
 		if ours.reset > 0 {
 			if ours.reset--; ours.reset == 0 {
 				s.server.residue.paid()
+				s.server.scope.justReset = true
 			}
 		}
 	default:
@@ -154,11 +155,13 @@ func (s *Session) ready(body []byte) error {
 			s.pipe.ours, s.pipe.earlyReset, s.server.residue.sent = ours{all: n, reset: n}, 0, true
 		}
 	}
-	s.server.status, s.pipe.errors = status, 0
+	s.server.status, s.pipe.errors, s.server.scope.justReset = status, 0, false
 	s.server.statements.confirmControls()
 	if status == wire.TxIdle {
 		s.server.deferred.inForce = false
-		s.server.scope.local.tx = 0
+		if s.tx.sent == len(s.tx.controls) { // or else the transaction has yet to begin
+			s.server.scope.local.tx = 0
+		}
 		if s.server.changedDDL {
 			// Other sessions can see the change only now.
 			s.server.changedDDL = false

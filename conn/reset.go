@@ -109,13 +109,16 @@ func (s *Session) appendReset(called bool) {
 	s.pipe.staged.reset = s.pipe.staged.all
 }
 
-// clean pays what is owed now, and drops what SQL's PREPARE made.
+// clean pays what is owed now, and drops what SQL's PREPARE made. A transaction
+// of the current borrower's that has yet to begin goes on waiting.
 func (s *Session) clean() error {
+	r := &s.server.residue
+	controls, txScope, left, pure := s.tx.controls, s.server.scope.local.tx, r.left, s.call.pure
+	defer func() { s.tx.controls, s.server.scope.local.tx, r.left, s.call.pure = controls, txScope, left, pure }()
+	s.tx.controls, s.tx.sent, s.call.pure = nil, 0, false
 	if err := s.rollBack(); err != nil {
 		return err
 	}
-	r := &s.server.residue
-	defer func(left trace) { r.left = left }(r.left)
 	if r.prepared {
 		s.server.statements.parsed = 0 // the same block may have run DEALLOCATE ALL
 	}
@@ -136,9 +139,6 @@ func (s *Session) clean() error {
 
 // cleanAfterFailure is clean for a reset that failed.
 func (s *Session) cleanAfterFailure() error {
-	controls, pure := s.tx.controls, s.call.pure
-	defer func() { s.tx.controls, s.tx.sent, s.call.pure = controls, 0, pure }()
-	s.tx.controls, s.tx.sent, s.call.pure = nil, 0, false
 	s.server.residue.prepared = true
 	return s.clean()
 }

@@ -92,6 +92,16 @@ func (s *Session) checkLink() error {
 	return s.identify()
 }
 
+// launch comes just before the write that can take effect. Preparing and
+// encoding take time, so the caller may have left by now.
+func (s *Session) launch() error {
+	if s.cancelled() {
+		return ContextError(s.ctx)
+	}
+	s.try.effect = true
+	return nil
+}
+
 // canReconnect reports whether a new link would serve the borrower as well.
 func (s *Session) canReconnect() bool {
 	return s.connector.redial != nil && !s.server.residue.touched && !s.closed.Load()

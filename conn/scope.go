@@ -14,7 +14,9 @@ import (
 // keep the types of whichever table a name first meant. So statements are
 // cached by scope, a hash of the session state that can change their meaning.
 type scope struct {
-	initial, reported uint64 // of the reported settings, at start-up and now
+	initial, reported uint64   // of the reported settings, at start-up and now
+	initialValues     []string // of scopeSettings
+	justReset         bool     // a full reset has run, whose changes are not reported yet
 	local             localScope
 	foreignEncoding   bool // client_encoding was set to something that Go strings are not
 	roleChanged       bool // the reported settings no longer fit target_session_attrs
@@ -34,8 +36,11 @@ var (
 )
 
 func newScope(params map[string]string) scope {
-	hash := reportedScope(params)
-	return scope{initial: hash, reported: hash}
+	hash, values := reportedScope(params), make([]string, len(scopeSettings))
+	for i, name := range scopeSettings {
+		values[i] = params[name]
+	}
+	return scope{initial: hash, reported: hash, initialValues: values}
 }
 
 func reportedScope(params map[string]string) (hash uint64) {
@@ -56,11 +61,27 @@ func settingScope(name, value string) uint64 {
 func (s *Session) currentScope() uint64 {
 	scope := &s.server.scope
 	reported := scope.reported
-	if s.server.residue.owed == traceAny && s.connector.config.PoolReset {
+	if s.reportsAreOutdated() {
 		reported = scope.initial
 	}
 	return reported + scope.local.searchPath + scope.local.tx + scope.local.tables
 }
+
+// reportsAreOutdated reports whether a reset takes the settings back to their
+// start-up values before the server can say so.
+func (s *Session) reportsAreOutdated() bool {
+	return (s.server.residue.owed == traceAny || s.server.scope.justReset) && s.connector.config.PoolReset
+}
+
+// setting returns the value that one of scopeSettings has for the next statement.
+func (s *Session) setting(name string) string {
+	if s.reportsAreOutdated() {
+		return s.server.scope.initialValues[slices.Index(scopeSettings, name)]
+	}
+	return s.link.Params[name]
+}
+
+func (s *Session) standardStrings() bool { return s.setting("standard_conforming_strings") != "off" }
 
 // noteCommand learns from a command tag what the statement did to the session.
 func (s *Session) noteCommand(command string) {
@@ -123,16 +144,32 @@ func (s *Session) noteShift(sql string, args []any) {
 	if selectsIntoTemp(sql) {
 		s.noteTable(sql)
 	}
-	if _, reported := s.link.Params["search_path"]; !reported && (mentions(sql, "search_path") || slices.Contains(args, any("search_path"))) {
-		hash := maphash.String(scopeSeed, sql)
-		for _, arg := range args {
-			if own, ok := arg.(*Argument); ok {
-				arg = own.Value
-			}
-			hash = maphash.String(scopeSeed, fmt.Sprint(hash, arg))
-		}
-		s.server.scope.local.searchPath = hash
+	if _, reported := s.link.Params["search_path"]; !reported && namesSetting(sql, args, "search_path") {
+		s.server.scope.local.searchPath = shifted(0, sql, args)
 	}
+}
+
+// shifted returns a new hash if the statement may set one of scopeSettings.
+func shifted(hash uint64, sql string, args []any) uint64 {
+	keyword := script.Keyword(sql)
+	byOtherName := keyword == "reset" || keyword == "discard" || keyword == "set" && mentions(sql, "zone", "schema", "names")
+	if !byOtherName && !namesSetting(sql, args, scopeSettings...) {
+		return hash
+	}
+	hash = maphash.String(scopeSeed, fmt.Sprint(hash, sql))
+	for _, arg := range args {
+		hash = maphash.String(scopeSeed, fmt.Sprint(hash, unwrapArgument(arg)))
+	}
+	return hash
+}
+
+func namesSetting(sql string, args []any, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return mentions(sql, strings.ToLower(name)) || slices.ContainsFunc(args, func(arg any) bool {
+			text, _ := unwrapArgument(arg).(string)
+			return strings.EqualFold(text, name)
+		})
+	})
 }
 
 // noteTable allows for a new table hiding another of its name, or replacing a

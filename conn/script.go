@@ -19,7 +19,7 @@ func Script(ctx context.Context, q Querier, source string) error {
 	return q.Use(ctx, func(c *Conn) error {
 		var inTx, standardStrings bool
 		err := c.hold(ctx, "Script", func(s *Session) error {
-			inTx, standardStrings = s.inTransaction(), s.link.Params["standard_conforming_strings"] != "off"
+			inTx, standardStrings = s.inTransaction(), s.standardStrings()
 			return nil
 		})
 		if err != nil {

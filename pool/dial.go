@@ -99,7 +99,7 @@ func (p *Pool) shortfallLocked() int {
 	if p.closed {
 		return -p.dials.pending
 	}
-	return max(p.minSize-p.open, p.queue.len-p.sweeping) - p.dials.pending
+	return max(p.minSize-p.open, p.queue.len-p.housekept) - p.dials.pending
 }
 
 func (p *Pool) growLocked() {
@@ -107,6 +107,9 @@ func (p *Pool) growLocked() {
 		return
 	}
 	for i := 0; i < len(p.slots) && p.shortfallLocked() > 0; i++ {
+		if p.budget != nil && p.dials.pending >= max(p.open, 1) {
+			return // a host that never answers must not tie up the whole budget
+		}
 		if sl := &p.slots[i]; !sl.taken {
 			sl.taken = true
 			p.dials.pending++
@@ -133,6 +136,7 @@ func (p *Pool) fill(sl *slot) {
 		if err == nil {
 			p.mu.Lock()
 			p.installLocked(sl, s)
+			p.growLocked()
 			p.mu.Unlock()
 			return
 		}

@@ -50,7 +50,11 @@ func (p *Pool) release(sl *slot) {
 	if condition == conn.Suspect {
 		p.checkIdleLocked()
 	}
-	p.upkeepLocked(sl, true, func(s *conn.Session) { p.ask(sl, s) })
+	if sl.share.question != nil {
+		p.housekeepLocked(sl, func(s *conn.Session) { p.ask(sl, s) })
+	} else {
+		p.upkeepLocked(sl, true, func(*conn.Session) {})
+	}
 }
 
 // put makes a slot that is fit to lend available.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,13 +25,13 @@ const closeWait = 1500 * time.Millisecond
 // A Pool lends connections, each with a clean session. It is safe for
 // concurrent use.
 type Pool struct {
-	lender    //nolint:unused // conn.Batch looks for its method
-	connector *conn.Connector
-	config    *conn.Config
-	minSize   int
-	budget    *budget         // nil outside a registry
-	ctx       context.Context // ends at Close, and with it every dial
-	cancel    context.CancelFunc
+	lender[Pool] //nolint:unused // conn.Batch looks for its method
+	connector    *conn.Connector
+	config       *conn.Config
+	minSize      int
+	budget       *budget         // nil outside a registry
+	ctx          context.Context // ends at Close, and with it every dial
+	cancel       context.CancelFunc
 
 	slots []slot
 	idle  idleSet
@@ -43,20 +44,20 @@ type Pool struct {
 	waiters      sync.Pool
 	sharing      sharing
 
-	mu       sync.Mutex
-	queue    queue
-	dials    dials
-	open     int  // slots with a session that is not being closed
-	sweeping int  // of those, the ones that will be back in a round trip
-	working  int  // background goroutines
-	draining bool // connections close when nobody waits for them
-	closed   bool
-	changed  chan struct{} // closed to wake Close and Shutdown
-	counts   Stats
+	mu        sync.Mutex
+	queue     queue
+	dials     dials
+	open      int  // slots with a session that is not being closed
+	housekept int  // of those, the ones that will be back in a round trip
+	working   int  // background goroutines
+	draining  bool // connections close when nobody waits for them
+	closed    bool
+	changed   chan struct{} // closed to wake Close and Shutdown
+	counts    Stats
 }
 
 // lender keeps the embedded field unexported.
-type lender = conn.Lender //nolint:unused // see its uses
+type lender[Q any] struct{ conn.Lender[Q] } //nolint:unused // see its uses
 
 // A slot is the place of one connection.
 type slot struct {
@@ -112,6 +113,9 @@ func newPool(config *conn.Config, budget *budget) (p *Pool, err error) {
 	p.janitor = time.AfterFunc(p.janitorPeriod(), p.tidy)
 	return p, nil
 }
+
+// Format prints a Pool without its fields, through which fmt could reach a password.
+func (p *Pool) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "pglean.Pool") }
 
 // Use calls fn, on this goroutine, with a connection that is its own until it
 // returns or panics.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -200,4 +201,20 @@ func TestIdleCheckReplacesInTheBackground(t *testing.T) {
 	check.KillOthers(t, admin)
 	awaitBackends(t, admin, 3)
 	check.Eventually(t, "the replacements are counted", func() bool { return db.Stats().Replaced >= 3 })
+}
+
+func TestPrintedHandlesHideThePassword(t *testing.T) {
+	url := pgtest.URL(t)
+	db, r := check.Pool(t, url+"&pool_size=1"), newRegistry(t, pglean.RegistryConfig{})
+	check.OK(t, r.Warm(t.Context(), url))
+	check.OK(t, db.Tx(t.Context(), func(tx *pglean.Tx) error {
+		for _, handle := range []any{db, tx, check.Conn(t, url), r, r.Tenant(url)} {
+			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+				if strings.Contains(fmt.Sprintf(verb, handle), pgtest.Password) {
+					t.Errorf("%s of a %T shows the password", verb, handle)
+				}
+			}
+		}
+		return nil
+	}))
 }

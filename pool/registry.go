@@ -179,6 +179,7 @@ func (r *Registry) addLocked(key [32]byte, config *conn.Config) (*entry, error) 
 		now := clock.Now()
 		if r.expireLocked(e, now); !e.retired {
 			e.timer.Reset(r.nextExpiry(e, now))
+			r.dropIfFailedLocked(e)
 		}
 	})
 	r.counts.Made++
@@ -196,18 +197,32 @@ func (r *Registry) letGo(e *entry) {
 	if r.config.MaxIdle > 0 {
 		e.lastUsed = clock.Now()
 	}
-	switch e.connected = e.connected || e.pool.everConnected(); {
-	case e.retired:
+	if e.retired {
 		go r.closePool(e)
-	case !e.connected:
-		r.retireLocked(e, &r.counts.Failed)
+	} else {
+		r.dropIfFailedLocked(e)
 	}
 }
 
-func (p *Pool) everConnected() bool {
+// dropIfFailedLocked retires an unused pool that has never connected. A first
+// dial that is still under way gets some time, or a tenant whose callers are
+// less patient than it is slow would never connect.
+func (r *Registry) dropIfFailedLocked(e *entry) {
+	if e.connected || e.users > 0 {
+		return
+	}
+	p := e.pool
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.dials.succeeded
+	e.connected = p.dials.succeeded
+	hopeful := p.dials.pending > 0 && p.dials.lastErr == nil && clock.Since(e.made) < max(p.config.PoolWait, longestRedialDelay)
+	p.mu.Unlock()
+	switch {
+	case e.connected:
+	case hopeful:
+		e.timer.Reset(patience)
+	default:
+		r.retireLocked(e, &r.counts.Failed)
+	}
 }
 
 func (r *Registry) nextExpiry(e *entry, now clock.Time) time.Duration {

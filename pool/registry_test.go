@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -96,6 +97,30 @@ func TestBudgetWaitIsBounded(t *testing.T) {
 	wait := check.Go(func() error { return askTenant(t.Context(), r, url, 1) })
 	release()
 	check.OK(t, wait())
+}
+
+func TestHostThatNeverAnswersTakesOneOfTheBudget(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, silent.Close()) })
+	url, r := pgtest.URL(t), newRegistry(t, pglean.RegistryConfig{MaxConns: 2})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for range 4 {
+		check.Go(func() error {
+			return r.Warm(ctx, "postgres://"+silent.Addr().String()+"?connect_timeout=60&pool_wait=1m")
+		})
+	}
+	check.Eventually(t, "its callers wait", func() bool {
+		pools := r.Stats().Pools
+		return len(pools) == 1 && pools[0].Waiting == 4
+	})
+	check.OK(t, r.Warm(t.Context(), url))
+}
+
+func TestImpatientCallersGetATenantConnected(t *testing.T) {
+	url, r := pgtest.URL(t), newRegistry(t, pglean.RegistryConfig{})
+	check.Eventually(t, "a call finds a connection", func() bool { return r.Warm(t.Context(), url+"&pool_wait=0") == nil })
 }
 
 func TestHotTenantsDoNotStarveColdOnes(t *testing.T) {

@@ -111,6 +111,73 @@ func TestLocksAreLetGoWithoutTraffic(t *testing.T) {
 		check.Exec(t, admin, "select pg_advisory_xact_lock(1)")
 		release()
 	}
+	check.Exec(t, admin, "set lock_timeout = '20s'")
+	check.Exec(t, db, "set work_mem = '9MB'; select pg_advisory_lock(1)")
+	options := pglean.TxOptions{Isolation: pglean.Serializable, Settings: map[string]string{"app.tenant": "7"}}
+	check.OK(t, db.TxWith(t.Context(), options, func(tx *pglean.Tx) error {
+		check.Exec(t, admin, "select pg_advisory_xact_lock(1)")
+		check.Yields(t, tx, "4MB serializable 7", "select concat_ws(' ', current_setting('work_mem'), current_setting('transaction_isolation'), current_setting('app.tenant'))")
+		return nil
+	}))
+}
+
+// inTx is a pool whose Use is a transaction's, as a wrapper for row-level security has it.
+type inTx struct {
+	*pglean.Pool
+	tx *pglean.Tx
+}
+
+func (w inTx) Use(ctx context.Context, fn func(*pglean.Conn) error) error { return w.tx.Use(ctx, fn) }
+
+func TestBatchOnAWrappedPoolDoesNotReset(t *testing.T) {
+	db, undo := check.Pool(t, pgtest.URL(t)), errors.New("undo")
+	check.Exec(t, db, "create table t (n int)")
+	check.Is(t, db.Tx(t.Context(), func(tx *pglean.Tx) error {
+		var b pglean.Batch
+		b.Exec("insert into t values (1)")
+		check.OK(t, b.Run(t.Context(), inTx{db, tx}))
+		return undo
+	}), undo)
+	check.Yields(t, db, 0, "select count(*) from t")
+}
+
+func TestSettingsInABatchDoNotFreezeIntoStatements(t *testing.T) {
+	const midnight, inUTC, inTokyo = "select extract(epoch from '1970-01-02'::timestamptz)::int + $1", 24 * 3600, 15 * 3600
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1&TimeZone=UTC")
+	for range 3 {
+		for _, tt := range []struct {
+			sql  string
+			args []any
+			want int
+		}{
+			{"set local timezone = 'Asia/Tokyo'", nil, inTokyo},
+			{"set time zone 'Asia/Tokyo'", nil, inTokyo},
+			{"set local work_mem = '5MB'", nil, inUTC},
+			{"select set_config($1, $2, true)", []any{"timezone", "Asia/Tokyo"}, inTokyo},
+			{"select set_config($1, $2, true)", []any{"timezone", "UTC"}, inUTC},
+		} {
+			check.Exec(t, db, "set timezone = 'Asia/Tokyo'")
+			var b pglean.Batch
+			var got int
+			b.Exec("select $1::int", 1)
+			b.Exec(tt.sql, tt.args...)
+			pglean.QueueOne(&b, &got, midnight, 0)
+			check.OK(t, b.Run(t.Context(), db))
+			check.Equal(t, got, tt.want)
+			check.Yields(t, db, inUTC, midnight, 0)
+			check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+				check.Exec(t, c, "set timezone = 'Asia/Tokyo'")
+				check.Yields(t, c, inTokyo, midnight, 0)
+				return nil
+			}))
+		}
+	}
+}
+
+func TestScriptIsSplitByItsOwnSessionsRules(t *testing.T) {
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1")
+	check.Exec(t, db, "set standard_conforming_strings = off")
+	check.OK(t, pglean.Script(t.Context(), db, `select 'C:\'; select 1;`))
 }
 
 func TestWithoutResetSettingsStay(t *testing.T) {

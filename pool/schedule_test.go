@@ -145,6 +145,20 @@ func TestStatementsAndProofsExpire(t *testing.T) {
 	})
 }
 
+func TestAStallDoesNotRenewPoolWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, db := openFake(t, " pool_size=1 pool_max_lifetime=0 pool_wait=1s")
+		prove(t, db, echoSQL, 1)
+		echo := func(n int) func() error {
+			return func() error { return check.Err(db.Exec(t.Context(), echoSQL, n)) }
+		}
+		errs := together(t, db, func() { time.Sleep(950 * time.Millisecond) }, echo(slowEcho+1), echo(1))
+		check.OK(t, errs[0])
+		check.Is(t, errs[1], pglean.ErrBusy)
+		check.Equal(t, db.Stats().Stalls, 1)
+	})
+}
+
 func TestManyStallsPauseSharing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, db := openFake(t, " pool_size=10 pool_max_lifetime=0")

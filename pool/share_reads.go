@@ -123,11 +123,11 @@ func (r *read) noteRun(now clock.Time, took time.Duration, bytes int) {
 	}
 }
 
-// ask puts the slot's question, if it has one, to the server.
+// ask puts the slot's question to the server.
 func (p *Pool) ask(sl *slot, s *conn.Session) {
 	r := sl.share.question
 	sl.share.question = nil
-	if r == nil || s.Settle() != nil {
+	if s.Settle() != nil {
 		return
 	}
 	p.sharing.noteRoundTrip(s.Check(askWait + 8*p.sharing.roundTrip()))

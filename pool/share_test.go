@@ -286,3 +286,10 @@ func TestTheQuestionIsAskedOnceAndOnlyWhenDue(t *testing.T) {
 		check.Equal(t, strings.Count(string(proxy.Sent()), "EXPLAIN"), want)
 	}
 }
+
+func TestTheQuestionDoesNotMakeThePoolBusy(t *testing.T) {
+	db := check.Pool(t, pgtest.URL(t)+"&pool_size=1&pool_wait=0")
+	for i := range 100 {
+		check.Yields(t, db, i+i/10, fmt.Sprint("select $1::int + ", i/10), i)
+	}
+}

@@ -11,9 +11,9 @@ import (
 // A Tenant is a connection string in a registry, usable wherever a pool is. It
 // holds nothing between calls, so it stays valid through evictions.
 type Tenant struct {
-	lender     //nolint:unused // conn.Batch looks for its method
-	registry   *Registry
-	connString string
+	lender[Tenant] //nolint:unused // conn.Batch looks for its method
+	registry       *Registry
+	connString     string
 }
 
 // Tenant returns the Tenant for connString, which is parsed on first use.

@@ -119,23 +119,25 @@ func (p *Pool) sweep() {
 		switch {
 		case s.LastUsed() > quietSince:
 		case p.idle.take(i):
-			p.sweepIdle(sl)
+			p.mu.Lock()
+			p.housekeepLocked(sl, (*conn.Session).Sweep)
+			p.mu.Unlock()
 		default:
 			s.Sweep() // its borrower may be slow to send a statement
 		}
 	}
 }
 
-func (p *Pool) sweepIdle(sl *slot) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sweeping++
+// housekeepLocked is upkeepLocked for brief work of the pool's own, which a
+// waiter sits out rather than dial or give up.
+func (p *Pool) housekeepLocked(sl *slot, work func(*conn.Session)) {
+	p.housekept++
 	p.upkeepLocked(sl, true, func(s *conn.Session) {
-		s.Sweep()
+		work(s)
 		err := s.Settle()
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.sweeping--; err != nil || p.queue.len > 1 {
+		if p.housekept--; err != nil || p.queue.len > 1 {
 			p.growLocked()
 		}
 	})

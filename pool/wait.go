@@ -17,7 +17,8 @@ type waiter struct {
 
 	// These are under Pool.mu until ready is signalled.
 	place      place
-	deadline   clock.Time
+	deadline   clock.Time // while it is in the queue
+	patience   clock.Time // what is left of pool_wait while it is not
 	prev, next *waiter
 	slot       *slot
 	err        error
@@ -48,7 +49,7 @@ func (p *Pool) newWaiter() *waiter {
 	if !ok {
 		w = &waiter{ready: make(chan struct{}, 1)}
 	}
-	w.since = clock.Now()
+	w.since, w.patience = clock.Now(), clock.Time(p.config.PoolWait)
 	return w
 }
 
@@ -112,7 +113,7 @@ func (p *Pool) leave(w *waiter) {
 // enqueueLocked puts w behind after, or first if that is nil.
 func (p *Pool) enqueueLocked(w, after *waiter, now clock.Time) {
 	q := &p.queue
-	w.place, w.prev, w.deadline = inQueue, after, now+min(clock.Time(p.config.PoolWait), clock.Never-now)
+	w.place, w.prev, w.deadline = inQueue, after, now+min(w.patience, clock.Never-now)
 	if after == nil {
 		w.next, q.head = q.head, w
 	} else {
@@ -143,7 +144,7 @@ func (p *Pool) dequeueLocked(w *waiter, now clock.Time) {
 	} else {
 		w.next.prev = w.prev
 	}
-	w.place, w.prev, w.next = nowhere, nil, nil
+	w.place, w.prev, w.next, w.patience = nowhere, nil, nil, max(w.deadline-now, 0)
 	q.len--
 	p.attention.Add(-1)
 
@@ -170,7 +171,7 @@ func (p *Pool) expireWaiters() {
 	var busy error
 	earliest := clock.Never
 	first := q.head
-	for n := 0; n < p.sweeping && first != nil; n++ {
+	for n := 0; n < p.housekept && first != nil; n++ {
 		// Our own housekeeping must not make the pool look busy.
 		first, earliest = first.next, now
 	}
