@@ -19,7 +19,7 @@ var errTransactionPooler = errors.New("pglean: notifications do not pass through
 // nothing ever arrives. A pooler gives itself away by inventing a process id; its
 // mode shows only in whether another client's notification gets through.
 func (l *Listener) checkPooler(ctx context.Context, s *session) error {
-	pid, err := s.query(ctx, "SELECT pg_catalog.pg_backend_pid()")
+	pid, err := s.query(ctx, "SELECT pg_catalog.pg_backend_pid()", l.config.IOTimeout)
 	if err != nil || pid.value == strconv.FormatUint(uint64(s.link.PID), 10) {
 		return err
 	}

@@ -51,14 +51,16 @@ func TestDeadLinkIsFoundWithNobodyWaiting(t *testing.T) {
 	expectDelivery(t, l, url, "a")
 }
 
-func TestListenOnSilentLinkHonoursIOTimeout(t *testing.T) {
+func TestListenFindsASilentLink(t *testing.T) {
 	url := pgtest.URL(t)
-	proxy := faultproxy.New(t, url)
-	l := open(t, parse(t, proxy.URL()+"&io_timeout=1s&listen_keep_alive=1h"))
-	proxy.Silence()
-	check(t, l.Listen(patient(t), "a"))
-	expect(t, l, gap)
-	expectDelivery(t, l, url, "a")
+	for _, limits := range []string{"&io_timeout=1s&listen_keep_alive=1h", "&io_timeout=0&listen_keep_alive=500ms"} {
+		proxy := faultproxy.New(t, url)
+		l := open(t, parse(t, proxy.URL()+limits))
+		proxy.Silence()
+		check(t, l.Listen(patient(t), "a"))
+		expect(t, l, gap)
+		expectDelivery(t, l, url, "a")
+	}
 }
 
 func TestChangesDuringAnOutage(t *testing.T) {

@@ -79,14 +79,16 @@ func (l *Listener) run(s *session) {
 // serve runs requests and pings until the session fails.
 func (l *Listener) serve(s *session) error {
 	keepAlive := l.config.ListenKeepAlive
-	pingWait := max(keepAlive, minPingWait)
-	if l.config.IOTimeout > 0 {
-		pingWait = min(pingWait, l.config.IOTimeout)
+	pingWait := l.withinIOTimeout(max(keepAlive, minPingWait))
+	// No ping can go out while a command waits, so the command stands in for one.
+	commandWait := l.config.IOTimeout
+	if keepAlive > 0 {
+		commandWait = l.withinIOTimeout(keepAlive + pingWait)
 	}
 	for {
 		select {
 		case r := <-l.requests:
-			switch a, err := s.query(l.life, r.sql()); {
+			switch a, err := s.query(l.life, r.sql(), commandWait); {
 			case err != nil:
 				l.postpone(r)
 				return err
@@ -109,6 +111,13 @@ func (l *Listener) serve(s *session) error {
 			return nil
 		}
 	}
+}
+
+func (l *Listener) withinIOTimeout(d time.Duration) time.Duration {
+	if l.config.IOTimeout > 0 {
+		return min(d, l.config.IOTimeout)
+	}
+	return d
 }
 
 func (l *Listener) record(r request) {
@@ -207,7 +216,7 @@ func (l *Listener) dialTakingRequests() (link *dial.Link, err error) {
 // database's encoding cannot hold. They would keep all the others silent.
 func (l *Listener) forgetRefused(s *session) {
 	for channel := range l.channels {
-		a, err := s.query(l.life, request{channel: channel}.sql())
+		a, err := s.query(l.life, request{channel: channel}.sql(), l.config.IOTimeout)
 		if err != nil {
 			return
 		}

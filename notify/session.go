@@ -156,15 +156,15 @@ func (s *session) silence() time.Duration {
 
 // query runs sql. After an error, unlike an answer that holds one, the session
 // can only be closed.
-func (s *session) query(ctx context.Context, sql string) (answer, error) {
+func (s *session) query(ctx context.Context, sql string, timeout time.Duration) (answer, error) {
 	s.queue.hurry(true)
 	defer s.queue.hurry(false)
-	return s.roundTrip(ctx, wire.AppendQuery(nil, sql), s.config.IOTimeout)
+	return s.roundTrip(ctx, wire.AppendQuery(nil, sql), timeout)
 }
 
 // exec is query for a caller that gives up on any error.
 func (s *session) exec(ctx context.Context, sql string) error {
-	a, err := s.query(ctx, sql)
+	a, err := s.query(ctx, sql, s.config.IOTimeout)
 	if a.err != nil {
 		return a.err
 	}
