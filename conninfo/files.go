@@ -116,7 +116,13 @@ func (c *Config) FilePassword(h Host) (string, error) {
 func matchFields(line string, wanted ...string) (tail string, ok bool) {
 	for _, want := range wanted {
 		field, rest, ok := cutField(line)
-		if !ok || field != want && !strings.HasPrefix(line, "*:") {
+		wild := strings.HasPrefix(line, "*:")
+		// libpq needs no escape for a colon of the wanted value, as in ::1.
+		for ok && !wild && strings.HasPrefix(want, field+":") {
+			want = want[len(field)+1:]
+			field, rest, ok = cutField(rest)
+		}
+		if !ok || !wild && field != want {
 			return "", false
 		}
 		line = rest

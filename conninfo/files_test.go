@@ -26,6 +26,8 @@ func TestFilePassword(t *testing.T) {
 		{"as Windows saves it", "host=h", "\uFEFFh:*:*:*:pw\r\n\r\n", "pw"},
 		{"blank lines", "host=h", "\n\n \nh:*:*:*:pw\n", "pw"},
 		{"IPv6", "host=::1", `\:\:1:*:*:*:pw`, "pw"},
+		{"IPv6 unescaped", "host=::1", "::2:*:*:*:a\n::*:*:*:*:b\n::1:5432:d:u:pw", "pw"},
+		{"colon in a name", "host=h user=a:b", "*:*:*:a:x\n*:*:*:a:b:pw", "pw"},
 		{"name before address", "host=h hostaddr=127.0.0.1", "127.0.0.1:*:*:*:a\nh:*:*:*:b", "b"},
 		{"address alone", "hostaddr=127.0.0.1", "localhost:*:*:*:a\n127.0.0.1:*:*:*:b", "b"},
 		{"default socket", "", "localhost:*:*:*:pw", "pw"},
