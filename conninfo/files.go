@@ -158,10 +158,11 @@ func findService(service, userFile string) ([]Setting, error) {
 		paths = append(paths, "/etc/postgresql-common/pg_service.conf", "/etc/sysconfig/pgsql/pg_service.conf")
 	}
 	for _, path := range paths {
-		pairs, found, err := readService(path, service)
-		if absent(err) && (path != userFile || path == "") {
+		// A daemon often inherits a $HOME that it may not look in.
+		if _, err := os.Stat(path); err != nil && (path != userFile || path == "") {
 			continue
 		}
+		pairs, found, err := readService(path, service)
 		if err != nil {
 			return nil, fmt.Errorf("service file %s: %w", path, err)
 		}

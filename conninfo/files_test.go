@@ -96,6 +96,10 @@ func TestServiceFile(t *testing.T) {
 			}
 		})
 	}
+	t.Run("home out of reach", func(t *testing.T) {
+		t.Setenv("HOME", filepath.Join(home, strings.Repeat("x", 300))) // unlike a mode, this stops root too
+		mustParse(t, "service=s")
+	})
 	_, err := Parse("service=absent")
 	wantError(t, err, `service "absent" is not defined`)
 	t.Setenv("PGSERVICEFILE", filepath.Join(home, "missing"))

@@ -180,7 +180,7 @@ func checkEncoding(name string) error {
 	return nil
 }
 
-// translate turns what pgx's and lib/pq's keys ask for into our own.
+// translate turns what other drivers' keys ask for into our own.
 func (in input) translate() error {
 	switch in.values["default_query_exec_mode"] {
 	case "", "cache_statement":
@@ -188,6 +188,9 @@ func (in input) translate() error {
 		putNew(in.values, "statement_cache", "0")
 	default:
 		return errors.New("default_query_exec_mode must be cache_statement, cache_describe, describe_exec, exec or simple_protocol")
+	}
+	if n, err := parseInt(in.values["keepalives"]); err == nil && n != 0 {
+		in.values["keepalives"] = "1"
 	}
 	if idle, ok := in.values["pool_min_idle_conns"]; ok {
 		putNew(in.values, "pool_min_size", idle)

@@ -91,8 +91,8 @@ func TestParse(t *testing.T) {
 		"\thost = h\r\nuser= u\n\ndbname ='d'\n":               same,
 		"host=x user=u database=d host=h":                      same,
 		"postgres://x@y:1/z?host=h&port=5432&user=u&dbname=d&": same,
-		base + "client_encoding=utf-8 gssencmode=disable replication=off sslcompression=1 application_name=''": same,
-		base + "binary_parameters=yes description_cache_capacity=9 pool_max_conn_lifetime_jitter=1s":           same,
+		base + "client_encoding=utf-8 gssencmode=disable replication=off sslcompression=1 application_name=''":    same,
+		base + "keepalives=2 binary_parameters=yes description_cache_capacity=9 pool_max_conn_lifetime_jitter=1s": same,
 
 		base + `password='a \'b\' \\'`:    password(`a 'b' \`),
 		base + `password=a\ b'c`:          password("a b'c"),
