@@ -27,7 +27,7 @@ func TestSSLModes(t *testing.T) {
 	other := must(pgtest.NewAuthority(t.TempDir()))
 	root, wrongRoot := "&sslrootcert="+s.CA.CertFile, "&sslrootcert="+other.CertFile
 	pemText := must(os.ReadFile(s.CA.CertFile))
-	bundle := "\uFEFF" + strings.ReplaceAll(string(must(os.ReadFile(other.CertFile)))+"\n# ours\n"+string(pemText), "\n", "\r\n")
+	bundle := "\uFEFF" + strings.ReplaceAll(string(must(os.ReadFile(other.CertFile)))+"\n# ours\n\uFEFF"+string(pemText), "\n", "\r\n")
 	mode := s.URL() + "&hostaddr=127.0.0.1&sslmode="
 	direct := "needs PostgreSQL 17"
 	if s.Version() >= 17 {
@@ -178,6 +178,11 @@ func TestClientCertificates(t *testing.T) {
 		return bare + "&sslcert=" + sealedCert + "&sslkey=" + tempFile(t, sealed(name)) + "&sslpassword=" + password
 	}
 	block, _ := pem.Decode(key)
+	withCert := func(data []byte) string { return bare + "&sslkey=" + pair.KeyFile + "&sslcert=" + tempFile(t, data) }
+	middle := must(s.CA.IssueAuthority("middle"))
+	distant := must(middle.IssueClient("holder"))
+	lone := bare + "&sslkey=" + distant.KeyFile + "&sslcert=" + tempFile(t, appendCertificate(nil, distant.Cert.Raw))
+	roots := "&sslrootcert=" + tempFile(t, appendCertificate(appendCertificate(nil, s.CA.Cert.Raw), middle.Cert.Raw))
 	wantOutcomes(t, map[string]outcome{
 		"files":            {url + pair.KeyFile + "&sslcertmode=require", "tls"},
 		"none":             {bare, "28000"},
@@ -187,6 +192,9 @@ func TestClientCertificates(t *testing.T) {
 		"another's key":    {url + stranger.KeyFile, "does not match"},
 		"open key":         {url + open, "chmod"},
 		"DER key":          {url + tempFile(t, block.Bytes), "tls"},
+		"DER certificate":  {withCert(pair.Cert.Raw), "tls"},
+		"byte-order mark":  {withCert(append([]byte("\uFEFF"), cert...)), "tls"},
+		"issuer in roots":  {lone + roots, "tls"},
 		"PKCS 8":           {encrypted("aes", "sesame"), "tls"},
 		"PKCS 8, 3DES":     {encrypted("3des", "sesame"), "tls"},
 		"PKCS 8, wrong":    {encrypted("aes", "x"), "sslpassword"},

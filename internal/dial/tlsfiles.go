@@ -137,12 +137,16 @@ func (f *tlsFiles) identity(cfg *conninfo.Config) (*tls.Certificate, error) {
 	case info != nil && info.Mode().Perm()&0o027 != 0 && runtime.GOOS != "windows":
 		return nil, errors.New("the sslkey file is open to other users; chmod it to 0600 or 0640")
 	}
-	return f.client.get([][]byte{chain, key}, func() (*tls.Certificate, error) {
+	var roots []byte
+	if cfg.SSLRootCert != "system" {
+		roots, _, _ = readSetting(cfg.SSLRootCert, "root.crt") // trust reports a fault where it matters
+	}
+	return f.client.get([][]byte{chain, key, roots}, func() (*tls.Certificate, error) {
 		plain, err := plainKey(key, string(cfg.SSLPassword))
 		if err != nil {
 			return nil, blame("sslkey", err)
 		}
-		pair, err := tls.X509KeyPair(chain, plain)
+		pair, err := tls.X509KeyPair(clientChain(chain, roots), plain)
 		return &pair, blame("sslcert and sslkey", err)
 	})
 }
@@ -174,7 +178,7 @@ func readFile(path string) ([]byte, fs.FileInfo, error) {
 	if err == nil && len(data) == 0 {
 		err = &fs.PathError{Op: "read", Path: path, Err: errors.New("the file is empty")}
 	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), info, err
+	return data, info, err
 }
 
 // blocks returns the PEM blocks whose type ends in kind. Data that is not PEM is
@@ -183,6 +187,8 @@ func blocks(data []byte, kind string) (found []*pem.Block) {
 	if !bytes.Contains(data, []byte("-----BEGIN")) {
 		return []*pem.Block{{Type: kind, Bytes: data}}
 	}
+	// A bundle joined from files that Windows saved has a mark before each.
+	data = bytes.ReplaceAll(data, []byte("\uFEFF"), nil)
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, kind) {
 			found = append(found, block)

@@ -22,20 +22,13 @@ type revocationList = pkix.CertificateList //nolint:staticcheck
 func parseTrust(roots []byte, lists [][]byte) (*trust, error) {
 	var t trust
 	if roots != nil {
-		t.roots = x509.NewCertPool()
-		fault := errors.New("it holds no certificate")
-		usable := false
-		for _, block := range blocks(roots, "CERTIFICATE") {
-			// One odd certificate must not spoil a bundle.
-			if cert, err := x509.ParseCertificate(block.Bytes); err != nil {
-				fault = err
-			} else {
-				t.roots.AddCert(cert)
-				usable = true
-			}
+		certs, err := parseCertificates(roots)
+		if err != nil {
+			return nil, blame("sslrootcert", err)
 		}
-		if !usable {
-			return nil, blame("sslrootcert", fault)
+		t.roots = x509.NewCertPool()
+		for _, cert := range certs {
+			t.roots.AddCert(cert)
 		}
 	}
 	for _, data := range lists {
@@ -52,6 +45,23 @@ func parseTrust(roots []byte, lists [][]byte) (*trust, error) {
 		}
 	}
 	return &t, nil
+}
+
+// parseCertificates fails only if none is usable: one odd certificate must not
+// spoil a bundle.
+func parseCertificates(data []byte) (certs []*x509.Certificate, err error) {
+	fault := errors.New("it holds no certificate")
+	for _, block := range blocks(data, "CERTIFICATE") {
+		if cert, err := x509.ParseCertificate(block.Bytes); err != nil {
+			fault = err
+		} else {
+			certs = append(certs, cert)
+		}
+	}
+	if certs == nil {
+		return nil, fault
+	}
+	return certs, nil
 }
 
 func (t *trust) verify(presented []*x509.Certificate) error {
