@@ -3,13 +3,9 @@ package dial
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"net"
 	"os"
 	"slices"
-	"strings"
 )
 
 const alpn = "postgresql"
@@ -48,12 +44,12 @@ func (s *socket) tlsConfig() (*tls.Config, error) {
 		return nil, err
 	}
 	if trust != nil {
+		name := ""
+		if cfg.SSLMode == "verify-full" {
+			name = cmp.Or(host.Name, host.Addr)
+		}
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			err := trust.verify(state.PeerCertificates)
-			if err == nil && cfg.SSLMode == "verify-full" {
-				err = matchName(state.PeerCertificates[0], host.Name)
-			}
-			if err != nil {
+			if err := trust.verify(state.PeerCertificates, name); err != nil {
 				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 			}
 			return nil
@@ -85,28 +81,4 @@ func (path appendFile) Write(p []byte) (int, error) {
 	}
 	n, err := file.Write(p)
 	return n, errors.Join(err, file.Close())
-}
-
-// matchName is VerifyHostname with the two things that libpq also accepts: an
-// address written as a DNS name, and the Common Name of a certificate that has no
-// alternative name of the host's kind.
-func matchName(cert *x509.Certificate, host string) error {
-	err := cert.VerifyHostname(host)
-	if err == nil {
-		return nil
-	}
-	common := cert.Subject.CommonName
-	if net.ParseIP(host) != nil {
-		if slices.Contains(cert.DNSNames, host) || len(cert.IPAddresses) == 0 && strings.EqualFold(common, host) {
-			return nil
-		}
-		return err
-	}
-	if len(cert.DNSNames) > 0 {
-		return err
-	}
-	if (&x509.Certificate{DNSNames: []string{common}}).VerifyHostname(host) != nil {
-		return fmt.Errorf("the certificate is for %q, not %q", common, host)
-	}
-	return nil
 }

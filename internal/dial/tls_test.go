@@ -125,7 +125,9 @@ func TestRevokedIntermediate(t *testing.T) {
 	middle := must(root.IssueAuthority("middle"))
 	chain := []*x509.Certificate{must(middle.IssueServer("h")).Cert, middle.Cert}
 	read := func(path string, err error) []byte { return must(os.ReadFile(must(path, err))) }
-	verify := func(lists ...[]byte) error { return must(parseTrust(read(root.CertFile, nil), lists)).verify(chain) }
+	verify := func(lists ...[]byte) error {
+		return must(parseTrust(read(root.CertFile, nil), lists)).verify(chain, "h")
+	}
 	check(t, verify())
 	check(t, verify(read(middle.Revoke()), read(root.Revoke())))
 	if err := verify(read(middle.Revoke()), read(root.Revoke(middle.Cert))); err == nil || !strings.Contains(err.Error(), "revoked") {
@@ -154,6 +156,25 @@ func TestMatchName(t *testing.T) {
 		cert := &x509.Certificate{Subject: pkix.Name{CommonName: tt.common}, DNSNames: tt.names, IPAddresses: tt.addresses}
 		if err := matchName(cert, tt.host); (err == nil) != tt.ok {
 			t.Errorf("%+v: %v", tt, err)
+		}
+	}
+}
+
+func TestCommonNameObeysConstraints(t *testing.T) {
+	root := must(pgtest.NewAuthority(t.TempDir()))
+	middle := must(root.Issue(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "middle"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		PermittedDNSDomains: []string{"corp.example", ".lab.example"}, ExcludedDNSDomains: []string{"hr.corp.example"},
+		PermittedIPRanges: []*net.IPNet{{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(24, 32)}},
+	}))
+	for host, ok := range map[string]bool{
+		"corp.example": true, "DB.corp.example": true, "db.lab.example": true, "127.0.0.2": true,
+		"notcorp.example": false, "lab.example": false, "db.hr.corp.example": false, "127.0.1.2": false,
+	} {
+		template := &x509.Certificate{Subject: pkix.Name{CommonName: host}, NotAfter: middle.Cert.NotAfter}
+		leaf := must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, middle.Cert, root.Key.Public(), middle.Key))))
+		if err := must(parseTrust(root.Cert.Raw, nil)).verify([]*x509.Certificate{leaf, middle.Cert}, host); (err == nil) != ok {
+			t.Errorf("%s: %v", host, err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -64,12 +65,20 @@ func parseCertificates(data []byte) (certs []*x509.Certificate, err error) {
 	return certs, nil
 }
 
-func (t *trust) verify(presented []*x509.Certificate) error {
+// verify checks the server's chain, and that it is for host unless that is empty.
+func (t *trust) verify(presented []*x509.Certificate, host string) error {
 	options := x509.VerifyOptions{Roots: t.roots, Intermediates: x509.NewCertPool()}
 	for _, cert := range presented[1:] {
 		options.Intermediates.AddCert(cert)
 	}
 	chains, err := presented[0].Verify(options)
+	if err == nil && host != "" {
+		err = matchName(presented[0], host)
+		// crypto/x509 holds only alternative names to an authority's constraints.
+		if err == nil && presented[0].VerifyHostname(host) != nil {
+			err = checkConstraints(slices.Concat(chains...), host)
+		}
+	}
 	if err != nil || t.lists == nil {
 		return err
 	}
