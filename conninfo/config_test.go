@@ -98,3 +98,9 @@ func TestValidate(t *testing.T) {
 		wantError(t, c.Validate(), want)
 	}
 }
+
+func TestOwnTLSConfigCannotDropTheRoot(t *testing.T) {
+	c := mustParse(t, "host=h sslmode=verify-full sslrootcert=private.crt")
+	c.TLSConfig = &tls.Config{}
+	wantError(t, c.Validate(), "RootCAs")
+}

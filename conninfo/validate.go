@@ -139,11 +139,14 @@ func (c *Config) checkSettings() error {
 
 func (c *Config) checkTLS() error {
 	if own := c.TLSConfig; own != nil {
+		checksItself := own.VerifyConnection != nil || own.VerifyPeerCertificate != nil
 		switch {
 		case c.SSLCRL != "" || c.SSLCRLDir != "" || c.SSLCertMode == "require":
 			return errors.New("sslcrl, sslcrldir and sslcertmode=require cannot be enforced on a TLSConfig")
-		case strings.HasPrefix(c.SSLMode, "verify-") && own.InsecureSkipVerify && own.VerifyConnection == nil && own.VerifyPeerCertificate == nil:
+		case strings.HasPrefix(c.SSLMode, "verify-") && own.InsecureSkipVerify && !checksItself:
 			return fmt.Errorf("sslmode=%s contradicts a TLSConfig that verifies nothing", c.SSLMode)
+		case c.SSLRootCert != "" && c.SSLRootCert != "system" && own.RootCAs == nil && !own.InsecureSkipVerify && !checksItself:
+			return errors.New("a TLSConfig with no RootCAs would trust the public authorities in place of sslrootcert; set RootCAs")
 		}
 		return nil
 	}

@@ -20,6 +20,8 @@ func (s *socket) tlsConfig() (*tls.Config, error) {
 	if cfg.TLSConfig != nil {
 		config := cfg.TLSConfig.Clone()
 		config.ServerName = cmp.Or(config.ServerName, host.Name, host.Addr)
+		config.MinVersion = max(config.MinVersion, tlsVersions[cfg.SSLMinProtocolVersion])
+		config.MaxVersion = cmp.Or(config.MaxVersion, tlsVersions[cfg.SSLMaxProtocolVersion])
 		if !slices.Contains(config.NextProtos, alpn) {
 			config.NextProtos = append(slices.Clip(config.NextProtos), alpn)
 		}
@@ -38,6 +40,10 @@ func (s *socket) tlsConfig() (*tls.Config, error) {
 	}
 	if cfg.SSLKeyLogFile != "" {
 		config.KeyLogWriter = appendFile(cfg.SSLKeyLogFile)
+		// Inside the handshake, a failure would make prefer go on without TLS.
+		if _, err := config.KeyLogWriter.Write(nil); err != nil {
+			return nil, err
+		}
 	}
 	trust, err := s.dialer.files.trust(cfg)
 	if err != nil {

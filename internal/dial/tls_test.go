@@ -40,6 +40,7 @@ func TestSSLModes(t *testing.T) {
 		"prefer, wrong root":      {mode + "prefer" + wrongRoot, "tls"},
 		"prefer, no common TLS":   {mode + "prefer&ssl_min_protocol_version=TLSv1&ssl_max_protocol_version=TLSv1", "plain"},
 		"require, no common TLS":  {mode + "require&ssl_min_protocol_version=TLSv1&ssl_max_protocol_version=TLSv1", "handshake failed"},
+		"prefer, bad key log":     {mode + "prefer&sslkeylogfile=" + t.TempDir(), "sslkeylogfile"},
 		"require":                 {mode + "require", "tls"},
 		"require, right root":     {mode + "require&host=other.invalid" + root, "tls"},
 		"require, wrong root":     {mode + "require" + wrongRoot, "unknown authority"},
@@ -90,6 +91,11 @@ func TestSSLModes(t *testing.T) {
 			own.RootCAs.AddCert(ca.Cert)
 			wantOutcome(t, newDialer(t, mode+"prefer", func(c *conninfo.Config) { c.TLSConfig = own }), want)
 		}
+		old := func(c *conninfo.Config) {
+			c.TLSConfig = &tls.Config{InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12}
+		}
+		wantOutcome(t, newDialer(t, mode+"require", old), "tls")
+		wantOutcome(t, newDialer(t, mode+"require&ssl_min_protocol_version=TLSv1.3", old), "handshake failed")
 	})
 }
 
