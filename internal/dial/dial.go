@@ -110,7 +110,7 @@ func (d *Dialer) Connect(ctx context.Context, onNotice func(*wire.Error)) (*Link
 		}
 		failures = append(failures, fmt.Errorf("%v: %w", t, err))
 		// Like libpq, do not take rejected credentials from host to host.
-		if ctx.Err() != nil || spare == nil && strings.HasPrefix(sqlState(err), "28") {
+		if ctx.Err() != nil || spare == nil && (wrongPassword(err) || strings.HasPrefix(sqlState(err), "28")) {
 			break
 		}
 	}

@@ -3,6 +3,7 @@
 package dial
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -31,4 +32,12 @@ func TestPgBouncer(t *testing.T) {
 	}
 	wantCancel(t, pgtest.Shared(t), connect(t, d))
 	_ = refused(t, newDialer(t, proxy.URL()+"&options=-e"), "the pooler refuses options")
+}
+
+func TestPoolerGetsAWrongPasswordOnce(t *testing.T) {
+	url := pgtest.PgBouncerURL(t, "session")
+	err := refused(t, newDialer(t, url+"&password=wrong", onPorts(portOf(url), portOf(url))), "authentication failed")
+	if strings.Count(err.Error(), "authentication failed") != 1 {
+		t.Errorf("it went on to the next host: %v", err)
+	}
 }

@@ -13,9 +13,16 @@ import (
 // for each client.
 var poolerSettings = []string{"application_name", "datestyle", "timezone", "standard_conforming_strings"}
 
-func refusesSetting(err error) bool {
+// poolerSays reads a PgBouncer's error by its text, since they all share one code.
+func poolerSays(err error, text string) bool {
 	e, ok := errors.AsType[*wire.Error](err)
-	return ok && e.Code == "08P01" && strings.Contains(e.Message, "unsupported startup parameter")
+	return ok && e.Code == "08P01" && strings.Contains(e.Message, text)
+}
+
+func refusesSetting(err error) bool { return poolerSays(err, "unsupported startup parameter") }
+
+func wrongPassword(err error) bool {
+	return sqlState(err) == "28P01" || poolerSays(err, "authentication failed")
 }
 
 // splitForPooler parts settings into those to send at start-up and those to

@@ -46,10 +46,11 @@ type socket struct {
 	dialer *Dialer
 	target target
 
-	raw      net.Conn
-	conn     net.Conn  // raw, or TLS over it
-	tls      *tls.Conn // nil without TLS
-	sentCert *bool     // nil without a client certificate
+	raw         net.Conn
+	conn        net.Conn  // raw, or TLS over it
+	tls         *tls.Conn // nil without TLS
+	sentCert    *bool     // nil without a client certificate
+	missingCert error     // why sslcert gave none
 }
 
 // use opens the socket and calls f. The end of ctx interrupts either. The socket

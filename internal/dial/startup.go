@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -61,17 +62,29 @@ func (s *startup) run(ctx context.Context, use encryption) (*Link, error) {
 		}
 		return s.learnRole()
 	})
-	if sqlState(err) == "28P01" {
-		return nil, fmt.Errorf("%w%s", err, s.passwordHint)
-	}
 	if err != nil {
-		return nil, err
+		return nil, s.explain(err)
 	}
 	s.link.Conn, s.link.encrypted = s.conn, s.tls != nil
 	s.link.Reader.Limit = wire.MaxMessage
 	s.link.Reader.Shrink()
 	s.link.peeker.watch(s.raw)
 	return s.link, nil
+}
+
+// explain adds what the client knows about the likely cause of a refusal.
+func (s *startup) explain(err error) error {
+	_, broken := errors.AsType[*net.OpError](err)
+	switch {
+	case wrongPassword(err):
+		return fmt.Errorf("%w%s", err, s.passwordHint)
+	case s.missingCert != nil && sqlState(err) == "28000":
+		return fmt.Errorf("%w (%w)", err, s.missingCert)
+	case broken && s.messages == 0 && s.sentCert != nil && *s.sentCert:
+		// Under TLS 1.3 the verdict comes after the handshake, often as a bare reset.
+		return fmt.Errorf("%w (the server may have refused the client certificate; see its log)", err)
+	}
+	return err
 }
 
 // rejected reports whether pg_hba.conf may have turned this try away for its

@@ -62,7 +62,11 @@ func (s *socket) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	identity, err := s.dialer.files.identity(cfg)
-	if err != nil {
+	if errors.Is(err, errNoCertFile) && cfg.SSLCertMode != "require" {
+		// Naming no file is how libpq's users turn the default one off. Going on
+		// weakens nothing, since a server that needs a certificate refuses.
+		s.missingCert = err
+	} else if err != nil {
 		return nil, err
 	}
 	if identity != nil {

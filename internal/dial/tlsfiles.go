@@ -22,6 +22,8 @@ import (
 
 const maxTLSFile = 64 << 20
 
+var errNoCertFile = errors.New("sslcert names no file")
+
 // tlsFiles reads a config's TLS files at each handshake, so that rotation needs
 // no signal, and parses them only when they have changed.
 type tlsFiles struct {
@@ -118,6 +120,8 @@ func (f *tlsFiles) identity(cfg *conninfo.Config) (*tls.Certificate, error) {
 	}
 	chain, _, err := readSetting(cfg.SSLCert, "postgresql.crt")
 	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		return nil, fmt.Errorf("%w: %w", errNoCertFile, err)
 	case err != nil:
 		return nil, blame("sslcert", err)
 	case chain == nil && cfg.SSLCertMode == "require":
