@@ -73,6 +73,8 @@ func (d *Dialer) remember(t target, change func(*history)) {
 	d.history.Put(t.address, h, 0)
 }
 
+func (d *Dialer) silent(t target) bool { return time.Since(d.recall(t).timedOut) < silencePenalty }
+
 // A target is one address of a host.
 type target struct {
 	host             conninfo.Host
@@ -93,6 +95,9 @@ func (d *Dialer) Connect(ctx context.Context, onNotice func(*wire.Error)) (*Link
 	var failures errorList
 	var spare *Link // the first primary, for prefer-standby to settle for
 	for t, err := range d.targets(ctx) {
+		if spare != nil && d.silent(t) {
+			break // a dead standby must not delay every connect
+		}
 		var link *Link
 		if err == nil {
 			link, err = d.connectTo(ctx, t, onNotice)
@@ -137,7 +142,7 @@ func (d *Dialer) targets(ctx context.Context) iter.Seq2[target, error] {
 				return
 			}
 			for _, t := range balance(d.cfg, targets) {
-				if time.Since(d.recall(t).timedOut) < silencePenalty {
+				if d.silent(t) {
 					silent = append(silent, t)
 				} else if !yield(t, nil) {
 					return

@@ -100,11 +100,13 @@ func TestEveryAddressIsTried(t *testing.T) {
 
 func TestSilentHostIsTriedLast(t *testing.T) {
 	s := pgtest.Shared(t)
-	silent := faultproxy.New(t, newFake(t, func(*fake) {}))
-	d := newDialer(t, s.URL()+"&connect_timeout=2", onPorts(portOf(silent.URL()), s.Port()))
-	connect(t, d)
-	connect(t, d)
-	if n := silent.Stats().Connections; n != 1 {
-		t.Errorf("the silent host was tried %d times", n)
+	for _, attrs := range []string{"any", "prefer-standby"} {
+		silent := faultproxy.New(t, newFake(t, func(*fake) {}))
+		d := newDialer(t, s.URL()+"&connect_timeout=2&target_session_attrs="+attrs, onPorts(portOf(silent.URL()), s.Port()))
+		connect(t, d)
+		connect(t, d)
+		if n := silent.Stats().Connections; n != 1 {
+			t.Errorf("%s: the silent host was tried %d times", attrs, n)
+		}
 	}
 }
