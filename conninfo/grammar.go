@@ -110,7 +110,7 @@ func splitURL(s string) ([]Setting, error) {
 
 	// libpq takes these as they come, and so looks up or reports part of a
 	// password as a host, a user or a database.
-	mayHavePassword := hasPassword || strings.Contains(authority, ":")
+	mayHavePassword := hasPassword || strings.Contains(authority+database, ":")
 	if strings.Contains(authority, "@") || mayHavePassword && strings.Contains(database, "@") ||
 		strings.Contains(userInfo, "?") && hidesPassword(userInfo) {
 		return nil, errStrayAt

@@ -128,11 +128,11 @@ func checkSettingName(name string) error {
 }
 
 var passwordPair = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(^|[^a-z0-9_.])(sslpassword|pgpassword|password|passwd|pwd|oauth_client_secret|scram_(client|server)_key)\s*=|://[^/@]*:.*@`)
+	return regexp.MustCompile(`(?i)(^|[^a-z0-9_.])(sslpassword|pgpassword|password|passwd|pwd|oauth_client_secret|scram_(client|server)_key)\s*=|^[^-\s]\S*password\s*=|://[^/@]*:.*@`)
 })
 
 // hidesPassword reports whether a value has swallowed a password's pair, as in
-// "host=h;password=x", or a URL with a password.
+// "host=h;password=x" or "user=upassword=x", or a URL with a password.
 func hidesPassword(value string) bool {
 	return strings.ContainsAny(value, "=@") && passwordPair().MatchString(value)
 }
