@@ -151,6 +151,10 @@ func (l *Listener) Close() error {
 	return nil
 }
 
+// String describes the listener without its secrets. Given only a pointer to the
+// config, fmt's %s would print them.
+func (l *Listener) String() string { return "listener on " + l.config.String() }
+
 // maxChannel is the longest name that LISTEN does not silently cut short.
 const maxChannel = 63
 

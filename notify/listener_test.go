@@ -194,6 +194,13 @@ func TestCloseIsForGood(t *testing.T) {
 	}
 }
 
+func TestPrintingShowsNoPassword(t *testing.T) {
+	l := open(t, parse(t, pgtest.URL(t)))
+	if shown := fmt.Sprintf("%s %[1]q %+[1]v", l); strings.Contains(shown, pgtest.Password) {
+		t.Error(shown)
+	}
+}
+
 func limitQueue(l *Listener, pause time.Duration) {
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
