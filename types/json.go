@@ -25,7 +25,7 @@ func takesRawJSON(t reflect.Type) bool {
 	if t == rawMessageType || isSQLNull(t) || has[scanner](t) || has[BinaryDecoder](t) {
 		return true
 	}
-	return (t.Kind() == reflect.String || isBytes(t)) && !has[json.Unmarshaler](t) && !has[encoding.TextUnmarshaler](t)
+	return (t.Kind() == reflect.String || isBytes(t)) && !unmarshalsItself(t)
 }
 
 func isJSONNull(t *Type, f Format, src []byte) bool {
@@ -38,6 +38,9 @@ func isJSONNull(t *Type, f Format, src []byte) bool {
 func jsonDecoder(t *Type, to reflect.Type, f Format) decoder {
 	if takesRawJSON(to) {
 		return textDecoder(t, to, f)
+	}
+	if isOpaque(to) && !unmarshalsItself(to) {
+		return decoder{err: errOpaque}
 	}
 	view, _ := viewText(t, f)
 	unmarshal := unmarshaler(to)
@@ -61,7 +64,7 @@ func unmarshaler(to reflect.Type) decodeFunc {
 		return storing(parseJSONAs[[]any])
 	}
 	zero, node := zeroer(to), compileJSON(to, map[reflect.Type]*jsonNode{})
-	holdsNull := to.Kind() == reflect.Slice || to.Kind() == reflect.Map || has[json.Unmarshaler](to) && to != timeType && !isBig(to)
+	holdsNull := to.Kind() == reflect.Slice || to.Kind() == reflect.Map || has[json.Unmarshaler](to) && !wraps(to, timeType) && !isBig(to)
 	return func(doc []byte, dst addr) error {
 		if !holdsNull && string(bytes.TrimSpace(doc)) == "null" {
 			return errors.New("it is JSON null; use a pointer")
@@ -76,38 +79,64 @@ func unmarshaler(to reflect.Type) decodeFunc {
 	}
 }
 
-// standardUnmarshaler is json.Unmarshal, but for numbers that float64 would change.
+// standardUnmarshaler is json.Unmarshal, but for numbers that float64 would change
+// and lists that do not fit a Go array.
 func standardUnmarshaler(to reflect.Type) decodeFunc {
-	pointer, holdsAny := pointerMaker(to), containsInterface(to, map[reflect.Type]bool{})
-	return func(doc []byte, dst addr) error {
-		if !holdsAny || !hasInexactNumber(doc) || !json.Valid(doc) {
-			return json.Unmarshal(doc, pointer(dst))
+	pointer, holdsAny := pointerMaker(to), containsKind(to, reflect.Interface, map[reflect.Type]bool{})
+	shape := shapeOf(to, map[reflect.Type]*jsonShape{})
+	return func(doc []byte, dst addr) (err error) {
+		if holdsAny && hasInexactNumber(doc) && json.Valid(doc) {
+			d := json.NewDecoder(bytes.NewReader(doc))
+			d.UseNumber()
+			err = d.Decode(pointer(dst))
+		} else {
+			err = json.Unmarshal(doc, pointer(dst))
 		}
-		d := json.NewDecoder(bytes.NewReader(doc))
-		d.UseNumber()
-		return d.Decode(pointer(dst))
+		if err != nil || shape == nil {
+			return err
+		}
+		p := jsonParser{doc: doc}
+		p.checkLengths(shape)
+		return p.err
 	}
 }
 
-func containsInterface(t reflect.Type, seen map[reflect.Type]bool) bool {
-	if seen[t] {
+// containsKind reports whether encoding/json, filling a t, may fill something of kind k.
+func containsKind(t reflect.Type, k reflect.Kind, seen map[reflect.Type]bool) bool {
+	if seen[t] || unmarshalsItself(t) {
 		return false
 	}
 	seen[t] = true
 	switch t.Kind() {
-	case reflect.Interface:
+	case k:
 		return true
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return containsInterface(t.Elem(), seen)
+		return containsKind(t.Elem(), k, seen)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if containsInterface(f.Type, seen) {
+			if inJSON(f) && containsKind(f.Type, k, seen) {
 				return true
 			}
 		}
 	}
 	return false
 }
+
+func unmarshalsItself(t reflect.Type) bool {
+	return has[json.Unmarshaler](t) || has[encoding.TextUnmarshaler](t)
+}
+
+// inJSON reports whether encoding/json looks at the field.
+func inJSON(f reflect.StructField) bool {
+	return (f.IsExported() || f.Anonymous) && f.Tag.Get("json") != "-"
+}
+
+// isOpaque reports whether t is a struct whose content encoding/json would skip.
+func isOpaque(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() > 0 && !hasExportedField(t)
+}
+
+var errOpaque = errors.New("JSON sees none of its fields; export them, or give it JSON methods")
 
 // jsonEncoder takes a string or a []byte to be a document already.
 func jsonEncoder(from reflect.Type) encoder {

@@ -2,7 +2,6 @@ package types
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -40,7 +39,7 @@ func compileJSON(t reflect.Type, seen map[reflect.Type]*jsonNode) *jsonNode {
 	n := &jsonNode{typ: t, kind: t.Kind(), size: t.Size(), standard: standardUnmarshaler(t)}
 	seen[t] = n
 	switch k := t.Kind(); {
-	case has[json.Unmarshaler](t) || has[encoding.TextUnmarshaler](t) || t == reflect.TypeFor[json.Number]() || endlessPointer(t):
+	case unmarshalsItself(t) || t == reflect.TypeFor[json.Number]() || endlessPointer(t):
 		n.kind = reflect.Invalid
 	case k == reflect.String || k == reflect.Bool || t == anyType:
 	case isSigned(t) || isUnsigned(t):
@@ -62,11 +61,10 @@ func compileJSON(t reflect.Type, seen map[reflect.Type]*jsonNode) *jsonNode {
 func (n *jsonNode) compileFields(seen map[reflect.Type]*jsonNode) bool {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	for f := range n.typ.Fields() {
-		tag := f.Tag.Get("json")
-		if tag == "-" || !f.IsExported() && !f.Anonymous {
+		if !inJSON(f) {
 			continue
 		}
-		name, option, _ := strings.Cut(tag, ",")
+		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" {
 			name = f.Name
 		}

@@ -233,3 +233,26 @@ func TestCopyAcceptsWhatQueriesAccept(t *testing.T) {
 	must(t, err)
 	gives(t, c, want, "select * from t")
 }
+
+func TestJSONResultsLoseNothing(t *testing.T) {
+	type (
+		corner struct{ At [2]int }
+		figure struct {
+			corner
+			Sides map[string][]*[1]int `json:"edges"`
+			Next  *figure
+		}
+	)
+	const query = "select $1::jsonb"
+	c := connect(t)
+	gives(t, c, figure{corner{[2]int{1, 2}}, map[string][]*[1]int{"a": {nil, {3}}}, nil}, query,
+		`{"at": [1, 2], "edges": {"a": [null, [3]]}, "Sides": {"a": [[]]}, "next": null}`)
+	gives(t, c, []corner{{}, {}}, query, `[{"At": null}, null]`)
+	refusedBy[[2]int](t, c, "3 elements for a [2]int", query, "[1, 2, 3]")
+	refusedBy[[]corner](t, c, "1 elements for a [2]int", query, `[{"At": [1]}]`)
+	refusedBy[figure](t, c, "use a slice", query, `{"next": {"at": [1, 2, 3]}}`)
+	refusedBy[figure](t, c, "use a slice", query, `{"edges": {"a": [[1, 2]]}}`)
+	refusedBy[bool](t, c, "JSON null", query, "null")
+	refusedBy[struct{ time.Time }](t, c, "JSON null", query, "null")
+	refusedBy[struct{ a int }](t, c, "none of its fields", query, `{"a": 1}`)
+}
