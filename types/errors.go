@@ -69,3 +69,8 @@ func decodeError(t *Type, goType reflect.Type, err error) error {
 func encodeError(t *Type, goType reflect.Type, err error) error {
 	return fmt.Errorf("cannot send %v as %v: %w", goType, t, err)
 }
+
+func wrapsA[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
-	"sync"
 )
 
 const jsonbVersion = 1
@@ -137,48 +136,3 @@ func isOpaque(t reflect.Type) bool {
 }
 
 var errOpaque = errors.New("JSON sees none of its fields; export them, or give it JSON methods")
-
-// jsonEncoder takes a string or a []byte to be a document already.
-func jsonEncoder(from reflect.Type) encoder {
-	raw := from == rawMessageType || !has[json.Marshaler](from) && !has[encoding.TextMarshaler](from)
-	switch {
-	case raw && from.Kind() == reflect.String:
-		return encoder{op: opString, encode: appendString}
-	case raw && isBytes(from):
-		return encoder{encode: appendBytes}
-	}
-	pointer := pointerMaker(from)
-	return encoder{encode: nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
-		w := jsonWriters.Get().(*jsonWriter)
-		w.buf = dst
-		err := w.encoder.Encode(pointer(src))
-		out := w.buf
-		w.buf = nil
-		jsonWriters.Put(w)
-		if err == nil {
-			return out[:len(out)-1], nil // without Encode's newline
-		}
-		if _, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
-			err = errors.New("it holds NaN, an infinity or a cycle, which JSON cannot")
-		}
-		return nil, err
-	})}
-}
-
-// A jsonWriter marshals onto the end of a buffer, with no allocation.
-type jsonWriter struct {
-	buf     []byte
-	encoder *json.Encoder
-}
-
-func (w *jsonWriter) Write(b []byte) (int, error) {
-	w.buf = append(w.buf, b...)
-	return len(b), nil
-}
-
-var jsonWriters = sync.Pool{New: func() any {
-	w := new(jsonWriter)
-	w.encoder = json.NewEncoder(w)
-	w.encoder.SetEscapeHTML(false)
-	return w
-}}

@@ -256,3 +256,27 @@ func TestJSONResultsLoseNothing(t *testing.T) {
 	refusedBy[struct{ time.Time }](t, c, "JSON null", query, "null")
 	refusedBy[struct{ a int }](t, c, "none of its fields", query, `{"a": 1}`)
 }
+
+func TestJSONParametersLoseAndShowNothing(t *testing.T) {
+	type stamp time.Time
+	c := connect(t)
+	gives(t, c, []string{"\ufffd", `\ufffd`, "\ufffd"}, "select $1::jsonb", []any{"\ufffd", `\ufffd`, json.RawMessage(`"\ufffd"`)})
+	for _, tt := range []struct {
+		typ  string
+		arg  any
+		want string
+	}{
+		{"jsonb", map[string]any{"a": []string{"7777\xff"}}, "not UTF-8"},
+		{"json", &struct{ M map[string]int }{map[string]int{"7777\xff": 1}}, "not UTF-8"},
+		{"jsonb", stamp(time.Now()), "none of its fields"},
+		{"jsonb", []json.Number{"7777x"}, "not valid JSON"},
+		{"jsonb", []json.RawMessage{[]byte("7777x")}, "not valid JSON"},
+		{"jsonb", []net.IP{{0x77, 0x77, 0x77}}, "not a valid address"},
+		{"text", net.IP{0x77, 0x77, 0x77}, "not a valid address"},
+	} {
+		_, err := c.Exec(t.Context(), "select $1::"+tt.typ, tt.arg)
+		if fails(t, err, "$1", tt.want); strings.Contains(fmt.Sprint(err), "7777") {
+			t.Errorf("the error shows the value: %v", err)
+		}
+	}
+}

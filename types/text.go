@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"strconv"
 )
@@ -206,6 +207,9 @@ func marshalerEncoder(from reflect.Type) encodeFunc {
 	pointer := pointerMaker(from)
 	return nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
 		text, err := pointer(src).(encoding.TextMarshaler).MarshalText()
+		if err != nil && wrapsA[*net.AddrError](err) { // which quotes the address
+			err = errBadAddress
+		}
 		return append(dst, text...), err
 	})
 }
