@@ -49,7 +49,7 @@ func (p *CopyPlan[T]) match(explicit bool, skip []string) error {
 			r.from, r.columns, r.fields, p.indirect = row, columns, fields, indirect
 			return nil
 		}
-		if len(r.columns) != 1 || !holdsWholeRow(r.columns[0].Type, row) && !has[encoding.TextMarshaler](row) {
+		if len(r.columns) != 1 || hasFieldForDocument(row, r.columns[0]) || !holdsWholeRow(r.columns[0].Type, row) && !has[encoding.TextMarshaler](row) {
 			return err
 		}
 	}

@@ -90,6 +90,14 @@ func holdsWholeRow(t *Type, row reflect.Type) bool {
 	return t.kind == kindRecord || findNative(t.kind, row) != nil
 }
 
+// hasFieldForDocument reports whether the struct has a field of its own for a JSON
+// column. It is then likely a row that lacks columns, and JSON, which asks for no
+// key in particular, would hide the mistake.
+func hasFieldForDocument(row reflect.Type, column Column) bool {
+	field, _ := layoutOf(row).Find(column.Name) // two that fit are not its own
+	return column.Type.kind.isJSON() && !unmarshalsItself(row) && field != nil && !field.Nested()
+}
+
 func (c *Columns) compile(r *rowDecoder, to reflect.Type) (decode decodeFunc, formats []Format, err error) {
 	*r = rowDecoder{columns: c.List, to: to, noun: "column"}
 	formats = make([]Format, len(c.List))
@@ -122,6 +130,9 @@ func (c *Columns) compile(r *rowDecoder, to reflect.Type) (decode decodeFunc, fo
 		}
 		if !single || !holdsWholeRow(c.List[0].Type, row) && !has[encoding.TextUnmarshaler](row) {
 			return nil, nil, err
+		}
+		if hasFieldForDocument(row, c.List[0]) {
+			return nil, nil, fmt.Errorf("%w; or if the struct is the document, rename the column with AS", err)
 		}
 	}
 	if !single {

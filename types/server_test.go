@@ -280,3 +280,15 @@ func TestJSONParametersLoseAndShowNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestRowIsNotTakenForItsDocument(t *testing.T) {
+	type row struct {
+		ID   int
+		Data map[string]int
+	}
+	c := connect(t, "create table t (data jsonb)")
+	refusedBy[row](t, c, "field ID", "select data from t")
+	gives(t, c, row{ID: 1}, `select '{"id": 1}'::jsonb as doc`)
+	_, err := pglean.CopyFrom(t.Context(), c, "t", slices.Values([]row{{}}))
+	fails(t, err, "field ID")
+}

@@ -34,6 +34,9 @@ type Field struct {
 	optional bool
 }
 
+// Nested reports whether f lies inside a struct that is not embedded.
+func (f *Field) Nested() bool { return f.prefix != "" }
+
 // A Layout lists a struct's fields, and the column names that each answers to.
 type Layout struct {
 	typ    reflect.Type
