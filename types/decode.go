@@ -217,7 +217,7 @@ func customDecoder(t *Type, to reflect.Type, f Format) decoder {
 		}
 		return decoder{err: errors.New("the value comes as text, which DecodePostgres cannot read; add a Scan or UnmarshalText method")}
 	}
-	zero, pointer := zeroer(to), pointerMaker(to)
+	zero, pointer := resetter[BinaryDecoder](to), pointerMaker(to)
 	d := decoder{value: func(src []byte, dst addr) error {
 		zero(dst)
 		return pointer(dst).(BinaryDecoder).DecodePostgres(t, src)
@@ -233,7 +233,7 @@ func scannerDecoder(t *Type, to reflect.Type, f Format) decoder {
 	if read == nil {
 		return decoder{err: errNeedsText}
 	}
-	zero, pointer := zeroer(to), pointerMaker(to)
+	zero, pointer := resetter[scanner](to), pointerMaker(to)
 	return decoder{
 		prefersText: DriverFormat(t) == Text && !t.kind.isString(),
 		null: func(dst addr) error {

@@ -68,7 +68,7 @@ func isUUID(t reflect.Type) bool { return isByteArray(t) && t.Len() == 16 }
 
 func isAnySlice(t reflect.Type) bool { return t.Kind() == reflect.Slice && t.Elem() == anyType }
 
-func isStringMap(t reflect.Type) bool { return t.Kind() == reflect.Map && t.Key() == stringType }
+func isStringMap(t reflect.Type) bool { return t.Kind() == reflect.Map && t.Key().Kind() == reflect.String }
 
 func isAnyMap(t reflect.Type) bool { return isStringMap(t) && t.Elem() == anyType }
 
@@ -195,6 +195,25 @@ func zeroer(t reflect.Type) func(addr) {
 	}
 	pointer := pointerMaker(t)
 	return func(a addr) { reflect.ValueOf(pointer(a)).Elem().SetZero() }
+}
+
+// resetter is zeroer for a t that a method of I will fill. If the method comes from an
+// embedded pointer, as in struct{ *big.Int }, it needs something to point to.
+func resetter[I any](t reflect.Type) func(addr) {
+	zero, methods := zeroer(t), reflect.TypeFor[I]()
+	if t.Kind() != reflect.Struct || !t.Implements(methods) {
+		return zero
+	}
+	for f := range t.Fields() {
+		if f.Anonymous && f.Type.Kind() == reflect.Pointer && f.Type.Implements(methods) {
+			alloc := allocator(f.Type.Elem())
+			return func(a addr) {
+				zero(a)
+				*at[addr](a.plus(f.Offset)) = alloc()
+			}
+		}
+	}
+	return zero
 }
 
 func setZero[T any](a addr) {

@@ -42,7 +42,7 @@ func hstoreDecoder(to reflect.Type, f Format) decoder {
 			dst.value(to).Set(m)
 			return eachPair(packed, func(key string, value []byte, _ *stringSlab) error {
 				err := values.decode(value, pointee(v))
-				m.SetMapIndex(reflect.ValueOf(key), v.Elem())
+				m.SetMapIndex(reflect.ValueOf(key).Convert(to.Key()), v.Elem())
 				return err
 			})
 		}

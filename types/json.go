@@ -62,7 +62,7 @@ func unmarshaler(to reflect.Type) decodeFunc {
 	case anySliceType:
 		return storing(parseJSONAs[[]any])
 	}
-	zero, node := zeroer(to), compileJSON(to, map[reflect.Type]*jsonNode{})
+	zero, node := resetter[json.Unmarshaler](to), compileJSON(to, map[reflect.Type]*jsonNode{})
 	holdsNull := to.Kind() == reflect.Slice || to.Kind() == reflect.Map || has[json.Unmarshaler](to) && !wraps(to, timeType) && !isBig(to)
 	return func(doc []byte, dst addr) error {
 		if !holdsNull && string(bytes.TrimSpace(doc)) == "null" {

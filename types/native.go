@@ -96,11 +96,17 @@ var natives = [kindCount][]native{
 func findNative(k kind, t reflect.Type) *native {
 	for i := range natives[k] {
 		n := &natives[k][i]
-		if t == n.goType || wraps(t, n.goType) {
+		if t == n.goType || wraps(t, n.goType) || isBytes(n.goType) && isAddressBytes(t) {
 			return n
 		}
 	}
 	return nil
+}
+
+// isAddressBytes reports whether t may be declared from net.IP or net.HardwareAddr.
+// Reflection cannot tell that from one declared from []byte, but an address column can.
+func isAddressBytes(t reflect.Type) bool {
+	return isBytes(t) && t.Name() != "" && t.PkgPath() != "database/sql" && !marshalsItself(t) && !unmarshalsItself(t) && nativeKind(t) == kindUnknown
 }
 
 func wraps(t, inner reflect.Type) bool {

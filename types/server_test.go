@@ -292,3 +292,22 @@ func TestRowIsNotTakenForItsDocument(t *testing.T) {
 	_, err := pglean.CopyFrom(t.Context(), c, "t", slices.Values([]row{{}}))
 	fails(t, err, "field ID")
 }
+
+func TestDeclaredAndEmbeddingTypes(t *testing.T) {
+	type (
+		ip     net.IP
+		mac    net.HardwareAddr
+		key    string
+		amount struct{ *big.Int }
+		note   struct{ *sql.NullString }
+	)
+	c := connect(t, "create extension hstore")
+	gives(t, c, ip{192, 0, 2, 2}, "select $1::inet + 1", ip{192, 0, 2, 1})
+	gives(t, c, []mac{{1, 2, 3, 0, 0, 0}}, "select array[trunc($1::macaddr)]", mac{1, 2, 3, 4, 5, 6})
+	gives(t, c, sql.RawBytes("192.0.2.1"), "select $1::inet", []byte("192.0.2.1"))
+	gives(t, c, map[key]key{"a": "b"}, "select $1::hstore", map[key]string{"a": "b"})
+	gives(t, c, map[key]any{"a": int64(1), "b": nil}, "select 1 as a, null as b")
+	gives(t, c, amount{big.NewInt(5)}, "select 5::numeric")
+	gives(t, c, amount{big.NewInt(5)}, "select '5'::jsonb")
+	gives(t, c, []note{{&sql.NullString{String: "a", Valid: true}}, {new(sql.NullString)}}, "select array['a', null]")
+}

@@ -95,7 +95,7 @@ func textDecoder(t *Type, to reflect.Type, f Format) decoder {
 	d := decoder{prefersText: f == Binary && view.read != nil}
 	switch {
 	case unmarshals:
-		zero, pointer := zeroer(to), pointerMaker(to)
+		zero, pointer := resetter[encoding.TextUnmarshaler](to), pointerMaker(to)
 		d.value = func(src []byte, dst addr) error {
 			text, err := view.own(src)
 			if err != nil {
