@@ -118,7 +118,7 @@ func textEncoder(t *Type, from reflect.Type) encoder {
 	standard := home != kindUnknown || isBig(from)
 	switch {
 	case isBig(from) && (k.isNumber() || k.takesAnyText()):
-		return encoder{encode: bigEncoder(from)}
+		return encoder{encode: bigEncoder(k, from)}
 	case standard && !k.takesAnyText():
 	case has[encoding.TextMarshaler](from):
 		return encoder{encode: marshalerEncoder(from)}

@@ -200,6 +200,9 @@ func bigDecoder(t *Type, to reflect.Type, f Format) decoder {
 		read := floatReader(t.kind, f, 64)
 		view, ok = textView{fresh: true, read: func(src []byte) ([]byte, error) {
 			v, err := read(src)
+			if to == bigIntType && v == math.Trunc(v) && !math.IsInf(v, 0) {
+				return strconv.AppendFloat(nil, v, 'f', 0, 64), err // the shortest decimal is another integer
+			}
 			return appendFloatText(nil, v, 'f', 8*int(t.kind.size())), err
 		}}, true
 	}
@@ -248,8 +251,45 @@ func setBig(to reflect.Type, text []byte, dst addr) (err error) {
 	return nil
 }
 
-// bigEncoder writes a type of math/big as a decimal.
-func bigEncoder(from reflect.Type) encodeFunc {
+// bigEncoder writes a type of math/big as the text of a k. The server would refuse
+// what does not fit an integer too, but would quote it.
+func bigEncoder(k kind, from reflect.Type) encodeFunc {
+	decimal := bigDecimalEncoder(from)
+	switch {
+	case k.isInteger():
+		write := wholeWriter(k, Text)
+		return func(dst []byte, src addr) ([]byte, error) {
+			out, err := decimal(dst, src)
+			if err != nil {
+				return nil, err
+			}
+			switch w, err := parseWhole(out[len(dst):]); err {
+			case nil:
+				return write(dst, w)
+			case errFraction:
+				return nil, err
+			}
+			return nil, errTooBig
+		}
+	case k.isFloat() && from == bigRatType:
+		write := floatWriter(k, Text, 64)
+		return func(dst []byte, src addr) ([]byte, error) {
+			r := at[big.Rat](src)
+			v, _ := r.Float64()
+			if k == kindFloat4 {
+				single, _ := r.Float32()
+				v = float64(single)
+			}
+			if math.IsInf(v, 0) || v == 0 && r.Sign() != 0 {
+				return nil, errFloatRange
+			}
+			return write(dst, v)
+		}
+	}
+	return decimal
+}
+
+func bigDecimalEncoder(from reflect.Type) encodeFunc {
 	const mostBits = 4 * maxNumericWhole
 	switch from {
 	case bigIntType:
