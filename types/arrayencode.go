@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 var errRagged = errors.New("its inner lists differ in length, which an array cannot hold")
@@ -103,14 +104,15 @@ func (w *arrayWriter) appendElements(dst []byte, list addr, depth int, lengths *
 		return nil, errRagged
 	}
 	size, inner, op := w.levels[depth].elemSize, depth+1 < len(w.levels), w.elem.op
+	if !inner && (op == op64 || op == op32) {
+		return appendFixedElements(dst, first, n, op), nil
+	}
+	start := len(dst)
 	for i := range uintptr(n) {
+		dst = makeRoom(dst, start)
 		switch src := first.plus(i * size); {
 		case inner:
 			dst, err = w.appendElements(dst, src, depth+1, lengths)
-		case op == op64:
-			dst = be.AppendUint64(be.AppendUint32(dst, 8), *at[uint64](src))
-		case op == op32:
-			dst = be.AppendUint64(dst, 4<<32|uint64(*at[uint32](src)))
 		case op == opString:
 			s := *at[string](src)
 			dst = append(be.AppendUint32(dst, uint32(len(s))), s...)
@@ -124,6 +126,21 @@ func (w *arrayWriter) appendElements(dst []byte, list addr, depth int, lengths *
 	return dst, nil
 }
 
+func appendFixedElements(dst []byte, first addr, n int, op opcode) []byte {
+	if op == op64 {
+		dst = slices.Grow(dst, 12*n)
+		for i := range uintptr(n) {
+			dst = be.AppendUint64(be.AppendUint32(dst, 8), *at[uint64](first.plus(8 * i)))
+		}
+		return dst
+	}
+	dst = slices.Grow(dst, 8*n)
+	for i := range uintptr(n) {
+		dst = be.AppendUint64(dst, 4<<32|uint64(*at[uint32](first.plus(4 * i))))
+	}
+	return dst
+}
+
 func elementError(i int, err error) error { return fmt.Errorf("at index %d: %w", i, err) }
 
 func (w *arrayWriter) appendText(dst []byte, list addr, depth int, lengths *[maxDimensions]int) (_ []byte, err error) {
@@ -131,9 +148,9 @@ func (w *arrayWriter) appendText(dst []byte, list addr, depth int, lengths *[max
 	if n != lengths[depth] {
 		return nil, errRagged
 	}
-	lead := byte('{')
+	lead, start := byte('{'), len(dst)
 	for i := range uintptr(n) {
-		dst, lead = append(dst, lead), w.t.elem.delim
+		dst, lead = append(makeRoom(dst, start), lead), w.t.elem.delim
 		if src := first.plus(i * w.levels[depth].elemSize); depth+1 < len(w.levels) {
 			dst, err = w.appendText(dst, src, depth+1, lengths)
 		} else {
@@ -152,9 +169,10 @@ func appendDynamicList(dst []byte, t *Type, list reflect.Value, depth int) (_ []
 	encode := encoderFor(t.elem, anyType, Text).encode
 	dst = append(dst, '{')
 	var item any
+	start := len(dst)
 	for i := range list.Len() {
 		if i > 0 {
-			dst = append(dst, t.elem.delim)
+			dst = append(makeRoom(dst, start), t.elem.delim)
 		}
 		item = list.Index(i).Interface()
 		var inner [maxDimensions]int

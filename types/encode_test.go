@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -207,4 +208,30 @@ func TestCopyPlan(t *testing.T) {
 	fails(t, err, "1 values for 2 columns")
 	_, _, err = copyRow("a int4, b int4", true, nil, 1)
 	fails(t, err, "2 columns")
+}
+
+func TestLongListsGrowByDoubling(t *testing.T) {
+	const n = 200_000
+	words := slices.Repeat([]string{"12345678"}, n)
+	for _, tt := range []struct {
+		typ string
+		arg any
+	}{
+		{"int8[]", make([]int64, n)},
+		{"int4[]", make([][2]int32, n)},
+		{"text[]", words},
+		{"int8[]", words},
+		{"int8[]", slices.Repeat([]any{12345678}, n)},
+		{"int8multirange", make([]types.Range[int64], n)},
+		{"polygon", types.Polygon{Points: make([]types.Point, n)}},
+	} {
+		typ := pg(tt.typ)
+		// Growing by a quarter takes at least 15 allocations to get this far.
+		if allocs := testing.AllocsPerRun(1, func() {
+			_, _, _, err := types.AppendValue(make([]byte, 0, 64<<10), typ, tt.arg)
+			must(t, err)
+		}); allocs > 10 {
+			t.Errorf("%T as %s: %v allocations", tt.arg, tt.typ, allocs)
+		}
+	}
 }

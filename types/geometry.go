@@ -3,6 +3,7 @@ package types
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -152,7 +153,7 @@ func appendPoints(dst []byte, points []Point) []byte {
 	if len(points) == 0 {
 		return dst
 	}
-	return appendFloats(dst, addrOf(&points[0]), 2*len(points))
+	return appendFloats(slices.Grow(dst, 16*len(points)), addrOf(&points[0]), 2*len(points))
 }
 
 func pathBrackets(closed bool) string {
@@ -178,9 +179,10 @@ func readPathText(src []byte) (Path, error) {
 func appendPathText(dst []byte, p Path) ([]byte, error) {
 	brackets := pathBrackets(p.Closed)
 	dst = append(dst, brackets[0])
+	start := len(dst)
 	for i := range p.Points {
 		if i > 0 {
-			dst = append(dst, ',')
+			dst = append(makeRoom(dst, start), ',')
 		}
 		dst = appendFigureText(dst, pointPattern, addrOf(&p.Points[i]))
 	}

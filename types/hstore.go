@@ -155,8 +155,9 @@ func appendHstore[V any](dst []byte, f Format, m map[string]V, text func(V) (s s
 	if f == Binary {
 		dst = be.AppendUint32(dst, uint32(len(m)))
 	}
-	lead := ""
+	lead, start := "", len(dst)
 	for key, v := range m {
+		dst = makeRoom(dst, start)
 		item(lead, key, true)
 		s, notNull := text(v)
 		item("=>", s, notNull)

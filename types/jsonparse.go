@@ -113,6 +113,9 @@ func (p *jsonParser) value(depth int) any {
 		var buf [8]any
 		list := buf[:0]
 		for first := true; p.more(first, ']'); first = false {
+			if len(list) == cap(list) { // append would grow a long list a quarter at a time
+				list = append(make([]any, 0, 2*len(list)), list...)
+			}
 			list = append(list, p.value(depth+1))
 		}
 		return append(make([]any, 0, len(list)), list...)

@@ -136,3 +136,12 @@ func repackItem(dst, src []byte, stop [3]byte, null string) (out, rest []byte, o
 	}
 	return append(be.AppendUint32(dst, uint32(n)), src[:n]...), src[n:], n > 0
 }
+
+// makeRoom is called before each item of a list whose bytes begin at dst[start]. It
+// doubles their room, where append would grow a long list a quarter at a time.
+func makeRoom(dst []byte, start int) []byte {
+	if written := len(dst) - start; cap(dst)-len(dst) < written>>5 {
+		return slices.Grow(dst, written)
+	}
+	return dst
+}

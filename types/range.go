@@ -239,8 +239,9 @@ func multirangeEncoder(t *Type, from reflect.Type, f Format) encoder {
 		} else {
 			dst = append(dst, '{')
 		}
+		start := len(dst)
 		for i := range uintptr(n) {
-			if f == Binary {
+			if dst = makeRoom(dst, start); f == Binary {
 				dst, err = appendPacked(dst, each.encode, first.plus(i*size))
 			} else {
 				dst, err = each.encode(append(dst, ","[:min(i, 1)]...), first.plus(i*size))
