@@ -18,6 +18,7 @@ const (
 	opTimestamp
 	opString
 	opStringPointer
+	opMacaddr // shares the allocation of its row's strings
 )
 
 func (op opcode) isFixed() bool  { return op != opCall && op < opString }

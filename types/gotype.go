@@ -68,7 +68,9 @@ func isUUID(t reflect.Type) bool { return isByteArray(t) && t.Len() == 16 }
 
 func isAnySlice(t reflect.Type) bool { return t.Kind() == reflect.Slice && t.Elem() == anyType }
 
-func isStringMap(t reflect.Type) bool { return t.Kind() == reflect.Map && t.Key().Kind() == reflect.String }
+func isStringMap(t reflect.Type) bool {
+	return t.Kind() == reflect.Map && t.Key().Kind() == reflect.String
+}
 
 func isAnyMap(t reflect.Type) bool { return isStringMap(t) && t.Elem() == anyType }
 

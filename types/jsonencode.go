@@ -7,6 +7,8 @@ import (
 	"errors"
 	"net"
 	"reflect"
+	"slices"
+	"strconv"
 	"sync"
 	"unicode/utf8"
 )
@@ -25,11 +27,62 @@ func jsonEncoder(from reflect.Type) encoder {
 		return encoder{encode: appendBytes}
 	case raw && isOpaque(from):
 		return encoder{err: errOpaque}
+	case from == anyMapType:
+		return encoder{encode: nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
+			return appendPlainJSON(dst, *at[map[string]any](src), 0)
+		})}
 	}
 	pointer := pointerMaker(from)
 	return encoder{encode: nilAsNull(from, func(dst []byte, src addr) ([]byte, error) {
 		return appendJSON(dst, pointer(src))
 	})}
+}
+
+// appendPlainJSON writes what appendJSON would, and leaves to it whatever is not
+// plain. It exists because encoding/json allocates for each key and value of a map.
+func appendPlainJSON(dst []byte, v any, depth int) (_ []byte, err error) {
+	switch v := v.(type) {
+	case string:
+		if isPlainJSON(v) {
+			return append(append(append(dst, '"'), v...), '"'), nil
+		}
+	case bool:
+		return strconv.AppendBool(dst, v), nil
+	case int:
+		return strconv.AppendInt(dst, int64(v), 10), nil
+	case map[string]any:
+		if len(v) == 0 || depth == maxNesting { // which may be a cycle
+			break
+		}
+		keys := slices.Grow(make([]string, 0, 16), len(v))
+		for key := range v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		start, lead := len(dst), byte('{')
+		for _, key := range keys {
+			if dst, lead = append(makeRoom(dst, start), lead), ','; isPlainJSON(key) {
+				dst = append(append(append(dst, '"'), key...), '"')
+			} else if dst, err = appendJSON(dst, key); err != nil {
+				return nil, err
+			}
+			if dst, err = appendPlainJSON(append(dst, ':'), v[key], depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return append(dst, '}'), nil
+	}
+	return appendJSON(dst, v)
+}
+
+// isPlainJSON reports whether s is ASCII that needs no escape.
+func isPlainJSON(s string) bool {
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }
 
 func appendJSON(dst []byte, v any) ([]byte, error) {

@@ -266,11 +266,18 @@ func TestJSONParametersLoseAndShowNothing(t *testing.T) {
 	type stamp time.Time
 	c := connect(t)
 	gives(t, c, []string{"\ufffd", `\ufffd`, "\ufffd"}, "select $1::jsonb", []any{"\ufffd", `\ufffd`, json.RawMessage(`"\ufffd"`)})
+	gives(t, c, `{"":{},"a":{"b":[1.5],"c":null},"q\"":"é\n","x":-1,"y":true,"z":"<z>"}`, "select $1::json", map[string]any{
+		"z": "<z>", "y": true, "x": -1, `q"`: "é\n", "a": map[string]any{"b": []any{1.5}, "c": map[string]any(nil)}, "": map[string]any{},
+	})
+	cycle := map[string]any{}
+	cycle["a"] = cycle
 	for _, tt := range []struct {
 		typ  string
 		arg  any
 		want string
 	}{
+		{"jsonb", cycle, "cycle"},
+		{"jsonb", map[string]any{"7777\xff": 1}, "not UTF-8"},
 		{"jsonb", map[string]any{"a": []string{"7777\xff"}}, "not UTF-8"},
 		{"json", &struct{ M map[string]int }{map[string]int{"7777\xff": 1}}, "not UTF-8"},
 		{"jsonb", stamp(time.Now()), "none of its fields"},
@@ -315,4 +322,14 @@ func TestDeclaredAndEmbeddingTypes(t *testing.T) {
 	gives(t, c, amount{big.NewInt(5)}, "select 5::numeric")
 	gives(t, c, amount{big.NewInt(5)}, "select '5'::jsonb")
 	gives(t, c, []note{{&sql.NullString{String: "a", Valid: true}}, {new(sql.NullString)}}, "select array['a', null]")
+}
+
+func TestMacaddrKeepsOffItsNeighbours(t *testing.T) {
+	row, err := pglean.One[struct {
+		A net.HardwareAddr
+		B string
+	}](t.Context(), connect(t), "select '01:02:03:04:05:06'::macaddr as a, 'b' as b")
+	must(t, err)
+	same(t, "longer address", net.HardwareAddr{1, 2, 3, 4, 5, 6, 7}, append(row.A, 7))
+	same(t, "string", "b", row.B)
 }

@@ -98,9 +98,7 @@ func instantNatives(c instantCodec, op opcode) []native {
 			return write(dst, t.Time)
 		}
 	}
-	finite := c.native()
-	finite.op = op
-	return []native{finite, codec[TimeOrInfinity]{
+	return []native{c.native().with(op), codec[TimeOrInfinity]{
 		reading(c.readText), reading(c.readBinary),
 		writing(c.appendText, "infinity", "-infinity"), writing(c.appendBinary, c.plusInfinity, c.minusInfinity),
 	}.native()}
