@@ -8,8 +8,8 @@ import (
 	"github.com/pglean/pglean/types"
 )
 
-// Into lets Scan read an array into the slice, or a range into the
-// [pglean.Range], that dst points to. NULL gives a nil slice. From Go 1.27,
+// Into lets Scan read an array or a multirange into the slice, or a range into
+// the [pglean.Range], that dst points to. NULL gives a nil slice. From Go 1.27,
 // Scan takes dst itself.
 func Into(dst any) sql.Scanner { return into{dst} }
 

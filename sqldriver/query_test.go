@@ -232,6 +232,11 @@ func TestInto(t *testing.T) {
 	check.OK(t, db.QueryRow("select $1::text[], $2::int[], int4range(1, 3), null::int[]", sent, [][]int{{1}, {2}}).
 		Scan(sqldriver.Into(&words), sqldriver.Into(&grid), sqldriver.Into(&span), sqldriver.Into(&none)))
 	check.Equal(t, []any{words, grid, span, none}, []any{sent, [][]int{{1}, {2}}, pglean.Range[int]{Lower: 1, Upper: 3}, []int(nil)})
+	for _, query := range []string{"select int4multirange(int4range(1, 2), int4range(3, 4))", "select array[int4range(1, 2), int4range(3, 4)]"} {
+		var spans []pglean.Range[int]
+		check.OK(t, db.QueryRow(query).Scan(sqldriver.Into(&spans)))
+		check.Equal(t, spans, []pglean.Range[int]{{Lower: 1, Upper: 2}, {Lower: 3, Upper: 4}})
+	}
 	check.Says(t, db.QueryRow("select 1").Scan(sqldriver.Into(&none)), "array or a range")
 	check.Says(t, db.QueryRow("select array[1]").Scan(sqldriver.Into(none)), "not a pointer")
 }

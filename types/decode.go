@@ -272,10 +272,19 @@ func Decode(t *Type, f Format, src []byte, dst any) error {
 	return nil
 }
 
-var unknownArray = newType(0, "array", kindArray, newType(0, "element", kindUnknown, nil))
+var (
+	unknownArray      = newType(0, "array", kindArray, newType(0, "element", kindUnknown, nil))
+	unknownMultirange = newType(0, "multirange", kindMultirange, newType(0, "range", kindRange, unknownArray.elem))
+)
 
 // DecodeArrayText decodes the text of an array of unknown type into dst, a
-// pointer to a slice, whose elements say how the array's are read.
+// pointer to a slice, whose elements say how the array's are read. A slice of
+// [Range] also takes a multirange.
 func DecodeArrayText(src []byte, dst any) error {
+	// An array quotes each range that has bounds, and a multirange does not.
+	if t := reflect.TypeOf(dst); len(src) > 1 && (src[1] == '[' || src[1] == '(') &&
+		t != nil && t.Kind() == reflect.Pointer && isList(t.Elem()) && isRange(t.Elem().Elem()) {
+		return Decode(unknownMultirange, Text, src, dst)
+	}
 	return Decode(unknownArray, Text, src, dst)
 }
