@@ -18,7 +18,6 @@ const (
 	opTimestamp
 	opString
 	opStringPointer
-	opMacaddr // shares the allocation of its row's strings
 )
 
 func (op opcode) isFixed() bool  { return op != opCall && op < opString }

@@ -20,11 +20,6 @@ func (n *native) opcode(f Format) opcode {
 	return opCall
 }
 
-func (n native) with(op opcode) native {
-	n.op = op
-	return n
-}
-
 // A codec is the four conversions of a native V.
 type codec[V any] struct {
 	readText, readBinary     func(src []byte) (V, error)
@@ -84,7 +79,7 @@ var natives = [kindCount][]native{
 	kindMoney:       {moneyCodec.native()},
 	kindInet:        networkNatives(false),
 	kindCIDR:        networkNatives(true),
-	kindMacaddr:     {macaddrCodec(6).native().with(opMacaddr)},
+	kindMacaddr:     {macaddrCodec(6).native()},
 	kindMacaddr8:    {macaddrCodec(8).native()},
 	kindBits:        {bitsCodec.native()},
 	kindPoint:       {figureNative[Point]("(#,#)")},

@@ -17,7 +17,7 @@ type rowDecoder struct {
 	noun    string // what an error calls a column
 
 	typed      bool      // each value follows its type's OID, as in a binary composite
-	lastString int       // the index of the last step that uses the slab
+	lastString int       // the index of the last step with opString or opStringPointer
 	pointers   []uintptr // the outermost pointers to nested structs
 }
 
@@ -106,10 +106,8 @@ func (r *rowDecoder) decode(packed []byte, base addr) error {
 			}
 			if step.op == opString {
 				*at[string](base.plus(step.offset)) = slab.take(src)
-			} else if step.op == opStringPointer {
+			} else {
 				*at[*string](base.plus(step.offset)) = new(slab.take(src))
-			} else if *at[[]byte](base.plus(step.offset)) = slab.takeBytes(src); len(src) != 6 {
-				err = errMalformed
 			}
 		case step.via != nil:
 			err = step.value(src, allocateVia(base, step.via).plus(step.offset))

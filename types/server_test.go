@@ -323,13 +323,3 @@ func TestDeclaredAndEmbeddingTypes(t *testing.T) {
 	gives(t, c, amount{big.NewInt(5)}, "select '5'::jsonb")
 	gives(t, c, []note{{&sql.NullString{String: "a", Valid: true}}, {new(sql.NullString)}}, "select array['a', null]")
 }
-
-func TestMacaddrKeepsOffItsNeighbours(t *testing.T) {
-	row, err := pglean.One[struct {
-		A net.HardwareAddr
-		B string
-	}](t.Context(), connect(t), "select '01:02:03:04:05:06'::macaddr as a, 'b' as b")
-	must(t, err)
-	same(t, "longer address", net.HardwareAddr{1, 2, 3, 4, 5, 6, 7}, append(row.A, 7))
-	same(t, "string", "b", row.B)
-}

@@ -31,11 +31,3 @@ func (s *stringSlab) take(b []byte) string {
 	s.free = s.free[n:]
 	return str
 }
-
-// takeBytes is take for a slice, whose capacity keeps it off its neighbours.
-func (s *stringSlab) takeBytes(b []byte) []byte {
-	n := copy(s.free, b)
-	taken := s.free[:n:n]
-	s.free = s.free[n:]
-	return taken
-}

@@ -98,7 +98,9 @@ func instantNatives(c instantCodec, op opcode) []native {
 			return write(dst, t.Time)
 		}
 	}
-	return []native{c.native().with(op), codec[TimeOrInfinity]{
+	finite := c.native()
+	finite.op = op
+	return []native{finite, codec[TimeOrInfinity]{
 		reading(c.readText), reading(c.readBinary),
 		writing(c.appendText, "infinity", "-infinity"), writing(c.appendBinary, c.plusInfinity, c.minusInfinity),
 	}.native()}
