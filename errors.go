@@ -11,7 +11,7 @@ import (
 
 type (
 	// Error is an error from the server. Find it with errors.As, or test its
-	// Code with package sqlstate.
+	// Code with package sqlstate. [wire.Error] lists its fields.
 	Error = wire.Error
 	// BatchError says which statement of a batch failed.
 	BatchError = conn.BatchError
@@ -28,7 +28,8 @@ var (
 	// ErrClosed comes from something that was closed, by a call or by a failure,
 	// and from a handle used after its callback returned.
 	ErrClosed = conn.ErrClosed
-	// ErrTimeout means that no bytes moved for io_timeout.
+	// ErrTimeout means that no bytes moved for io_timeout, or that a connect
+	// outlasted connect_timeout.
 	ErrTimeout = conn.ErrTimeout
 	// ErrOutcomeUnknown means that a statement which may write, or a COMMIT, was
 	// sent and its answer never read. It may have taken effect.

@@ -40,11 +40,50 @@ type Planet struct {
 }
 
 func ExampleOpen() {
-	db, err := pglean.Open(context.Background(), exampleURL()+"&pool_size=4")
+	url := exampleURL() // such as "postgres://app@localhost/shop?sslmode=verify-full"
+	ctx := context.Background()
+	db, err := pglean.Open(ctx, url+"&pool_size=4")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+
+	planets, err := pglean.One[int](ctx, db, "select count(*) from planets")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(planets, "planets,", db.Stats().Size, "connections")
+	// Output: 3 planets, 4 connections
+}
+
+func ExampleOpenConfig() {
+	config, err := pglean.ParseConfig(exampleURL())
+	must(err)
+	config.PoolSize = 2
+	config.OnNotice = func(notice *pglean.Error) { fmt.Println(notice.Message) }
+	ctx := context.Background()
+	db, err := pglean.OpenConfig(ctx, config)
 	must(err)
 	defer db.Close()
-	fmt.Println(db.Stats().Size, "connections")
-	// Output: 4 connections
+	_, err = db.Exec(ctx, "drop table if exists comets")
+	must(err)
+	// Output: table "comets" does not exist, skipping
+}
+
+// Use keeps one session for several statements. The next borrower gets it clean.
+func ExamplePool() {
+	ctx, db := examplePool()
+	defer db.Close()
+	const exists = "select to_regclass('visited') is not null"
+	must(db.Use(ctx, func(c *pglean.Conn) error {
+		_, err := c.Exec(ctx, "create temp table visited (name text)")
+		fmt.Println(pglean.One[bool](ctx, c, exists))
+		return err
+	}))
+	fmt.Println(pglean.One[bool](ctx, db, exists))
+	// Output:
+	// true <nil>
+	// false <nil>
 }
 
 func ExampleConnect() {
@@ -118,16 +157,30 @@ func ExampleTx() {
 	// 3 <nil>
 }
 
+func ExampleTxOptions() {
+	ctx, db := examplePool()
+	defer db.Close()
+	options := pglean.TxOptions{Isolation: pglean.Serializable, Retries: 3, Settings: map[string]string{"app.tenant": "7"}}
+	must(db.TxWith(ctx, options, func(tx *pglean.Tx) error {
+		tenant, err := pglean.One[string](ctx, tx, "select current_setting('app.tenant')")
+		fmt.Println(tenant)
+		return err
+	}))
+	// Output: 7
+}
+
 func ExampleBatch() {
 	ctx, db := examplePool()
 	defer db.Close()
 	var batch pglean.Batch
 	var moons int
+	var names []string
 	batch.Exec("insert into planets values ($1, $2)", "Neptune", 16)
 	pglean.QueueOne(&batch, &moons, "select sum(moons) from planets")
+	pglean.QueueAll(&batch, &names, "select name from planets where moons > $1 order by name", 1)
 	must(batch.Run(ctx, db))
-	fmt.Println(moons)
-	// Output: 19
+	fmt.Println(moons, names)
+	// Output: 19 [Mars Neptune]
 }
 
 func ExampleCopyFrom() {
@@ -135,6 +188,18 @@ func ExampleCopyFrom() {
 	defer db.Close()
 	fmt.Println(pglean.CopyFrom(ctx, db, "planets", slices.Values([]Planet{{"Mercury", 0}, {"Neptune", 16}})))
 	// Output: 2 <nil>
+}
+
+func ExampleCopyFromErr() {
+	ctx, db := examplePool()
+	defer db.Close()
+	source := func(yield func(Planet, error) bool) {
+		if yield(Planet{"Mercury", 0}, nil) {
+			yield(Planet{}, errors.New("the file is cut short"))
+		}
+	}
+	fmt.Println(pglean.CopyFromErr(ctx, db, "planets", source))
+	// Output: 0 the file is cut short
 }
 
 func ExampleCopyIn() {
@@ -198,4 +263,16 @@ func ExampleObserver() {
 	_, err = c.Exec(ctx, "delete from planets where name = $1", "Mars")
 	must(err)
 	// Output: delete from planets where name = $1 -> DELETE 1 <nil>
+}
+
+// noServer answers every query with one planet.
+type noServer struct{ pglean.Querier }
+
+func (noServer) Query(_ context.Context, rows pglean.Receiver, _ string, _ ...any) (pglean.Tag, error) {
+	return pglean.Supply(rows, Planet{"Mars", 2})
+}
+
+func ExampleSupply() {
+	fmt.Println(pglean.All[Planet](context.Background(), noServer{}, "select * from planets"))
+	// Output: [{Mars 2}] <nil>
 }

@@ -8,10 +8,11 @@ import (
 
 type (
 	// A Listener receives notifications on a connection of its own, which it
-	// makes again when it is lost.
+	// makes again when it is lost. It has Next, Events, Listen, Unlisten and
+	// Close; see [notify.Listener].
 	Listener = notify.Listener
-	// An Event is a notification or, if Reconnected is set, word that some may
-	// have been missed.
+	// An Event is a notification's Channel and Payload or, if Reconnected is set,
+	// word that some may have been missed; see [notify.Event].
 	Event = notify.Event
 )
 

@@ -14,6 +14,7 @@ func allCases() []benchCase {
 		loadCases(),
 		interfaceCases(),
 		shapeCases(),
+		copyCases(),
 		connectCases(),
 		notifyCases(),
 		sqlCases(),

@@ -36,8 +36,9 @@ func shapeCases() []benchCase {
 			return equal(len(*list) == 100 && (*list)[0] == id && (*list)[99] == id+99, true)
 		}),
 		composites(),
-		largeRead("1MB", 1<<20), largeRead("64MB", 64<<20),
-		largeWrite("1MB", 1<<20), largeWrite("64MB", 64<<20),
+		largeRead("1MB", 1<<20), largeRead("6.4MB", 64<<20/10), largeRead("64MB", 64<<20),
+		largeWrite("1MB", 1<<20), largeWrite("6.4MB", 64<<20/10), largeWrite("64MB", 64<<20),
+		{name: "shape/100000-rows-streamed", contenders: stream(100_000)},
 		{name: "shape/1-million-rows-streamed", contenders: stream(1_000_000)},
 	}
 }

@@ -28,10 +28,12 @@ type BatchError struct {
 	Err   error
 }
 
+// Error names the statement by its number, from 1, and its first line.
 func (e *BatchError) Error() string {
 	return fmt.Sprintf("pglean: batch statement %d (%s): %v", e.Index+1, firstLine(e.SQL), e.Err)
 }
 
+// Unwrap returns Err.
 func (e *BatchError) Unwrap() error { return e.Err }
 
 // Exec queues a statement whose rows are discarded.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -55,7 +56,7 @@ func (s *Session) enter(ctx context.Context, c *Conn, sql string) error {
 		case state&flagBusy != 0:
 			return fmt.Errorf("pglean: the connection is still running %q; finish that first, as All does, or use another connection", firstLine(s.running))
 		case ctx.Err() != nil:
-			return ContextError(ctx)
+			return ctxerr.Of(ctx)
 		case state&flagBackground != 0:
 			settled := s.settled
 			s.mu.Unlock()

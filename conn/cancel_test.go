@@ -154,3 +154,10 @@ func TestCallCancelledBeforeItsWriteNeverRuns(t *testing.T) {
 		check.Yields(t, c, "", contents)
 	}
 }
+
+func TestCancelledConnectGivesTheCause(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	ctx, cancel := context.WithCancelCause(t.Context())
+	proxy.At(faultproxy.ToServer, 0, func(l *faultproxy.Link) { l.Silence(); cancel(errMine) })
+	check.Is(t, check.Err(pglean.Connect(ctx, proxy.URL())), context.Canceled, errMine)
+}

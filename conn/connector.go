@@ -41,9 +41,9 @@ type catalog struct {
 	expires clock.Time
 }
 
-// statementLifetime bounds how long a change that nobody announced goes
+// StatementLifetime bounds how long a change that nobody announced goes
 // unnoticed: the server freezes a prepared statement's parameter types.
-const statementLifetime = time.Minute
+const StatementLifetime = time.Minute
 
 // NewConnector checks and copies config. redial is nil except for a pool.
 func NewConnector(config *Config, redial Redial) (*Connector, error) {
@@ -78,7 +78,7 @@ func (c *Connector) schemaChanged() { c.schema.Store(new(schema)) }
 func (s *schema) types(now clock.Time) *catalog {
 	current := s.catalog.Load()
 	if current == nil || now > current.expires {
-		current = &catalog{expires: clock.After(now, statementLifetime)}
+		current = &catalog{expires: clock.After(now, StatementLifetime)}
 		s.catalog.Store(current)
 	}
 	return current

@@ -114,14 +114,18 @@ func TestCopyOutKeepsRowsThatWentNowhere(t *testing.T) {
 func TestCopyTakesConstantMemory(t *testing.T) {
 	c := check.Conn(t, pgtest.URL(t))
 	check.Exec(t, c, "create unlogged table t (n int, name text)")
+	rows := 10_000_000
+	if testing.Short() {
+		rows /= 10
+	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	n, err := pglean.CopyFromErr(t.Context(), c, "t", items(1_000_000, fine))
+	n, err := pglean.CopyFromErr(t.Context(), c, "t", items(rows, fine))
 	runtime.ReadMemStats(&after)
 	check.OK(t, err)
-	check.Equal(t, n, 1_000_000)
+	check.Equal(t, n, int64(rows))
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
-		t.Fatalf("18 MB of rows allocated %d bytes", allocated)
+		t.Fatalf("%d rows allocated %d bytes", rows, allocated)
 	}
 }
 

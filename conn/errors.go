@@ -1,7 +1,6 @@
 package conn
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,7 +12,8 @@ var (
 	// ErrClosed comes from something that was closed, by a call or by a
 	// failure, and from a handle used after its callback returned.
 	ErrClosed = errors.New("pglean: closed")
-	// ErrTimeout means that no bytes moved for io_timeout.
+	// ErrTimeout means that no bytes moved for io_timeout, or that a connect
+	// outlasted connect_timeout.
 	ErrTimeout = dial.ErrTimeout
 	// ErrOutcomeUnknown means that a statement which may write, or a COMMIT,
 	// was sent and its answer never read. It may have taken effect.
@@ -28,16 +28,6 @@ var (
 	errNUL         = errors.New("pglean: the SQL holds a NUL byte")
 	errPanic       = errors.New("a callback panicked while a statement was running")
 )
-
-// ContextError returns why ctx ended, as an error that matches both ctx.Err()
-// and its cause.
-func ContextError(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
-}
 
 // firstLine shortens a statement for a message or a log.
 func firstLine(sql string) string {

@@ -10,8 +10,8 @@ import (
 )
 
 // An Observer is handed each operation and runs it, so that it can put a span
-// or a count around it. It must call run before it returns, on its own
-// goroutine, with ctx or a context derived from it. The caller gets run's
+// or a count around it. It must call run before it returns, on the goroutine
+// that called it, with ctx or a context derived from it. The caller gets run's
 // outcome whatever the Observer does with it. Retries happen inside run, so an
 // operation is seen once. Parameter values are never shown.
 type Observer func(ctx context.Context, op Operation, run func(context.Context) (Tag, error))

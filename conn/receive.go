@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
@@ -254,7 +255,7 @@ func (s *Session) explain(err error) error {
 	case err != errInterrupted && err != errSilence:
 		return fmt.Errorf("pglean: the connection was lost: %w", err)
 	case s.ctx != nil && s.ctx.Err() != nil:
-		return ContextError(s.ctx)
+		return ctxerr.Of(s.ctx)
 	case err == errInterrupted:
 		return context.Canceled
 	case s.socket.limit != clock.Never:

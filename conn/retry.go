@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
@@ -96,7 +97,7 @@ func (s *Session) checkLink() error {
 // encoding take time, so the caller may have left by now.
 func (s *Session) launch() error {
 	if s.cancelled() {
-		return ContextError(s.ctx)
+		return ctxerr.Of(s.ctx)
 	}
 	s.try.effect = true
 	return nil

@@ -116,7 +116,7 @@ func unnamedStatement(key statementKey) *Statement {
 
 func (s *Session) newStatement(key statementKey) *Statement {
 	st := unnamedStatement(key)
-	st.schema, st.expires = s.connector.schema.Load(), clock.After(s.call.began, statementLifetime)
+	st.schema, st.expires = s.connector.schema.Load(), clock.After(s.call.began, StatementLifetime)
 	if s.server.statements.named && len(key.sql) <= maxCachedSQL {
 		st.name = statementName(key)
 	}

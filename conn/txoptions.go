@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/internal/backoff"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/sqlstate"
 )
 
@@ -85,7 +86,7 @@ func (c *Conn) transact(ctx context.Context, options TxOptions, alone bool, fn f
 			return err
 		}
 		if backoff.Sleep(ctx, backoff.Delay(failures, firstRetryDelay, longestRetryDelay)) != nil {
-			return both(err, ContextError(ctx))
+			return both(err, ctxerr.Of(ctx))
 		}
 	}
 }

@@ -33,6 +33,9 @@ func (h Host) Unix() bool {
 	return h.Addr == "" && (filepath.IsAbs(h.Name) || strings.HasPrefix(h.Name, "/") || strings.HasPrefix(h.Name, "@"))
 }
 
+// DefaultIOTimeout is what parsing gives IOTimeout when nothing else does.
+const DefaultIOTimeout = 30 * time.Second
+
 // A Config holds every setting. Get one from Parse, which fills in the
 // defaults, and then edit it freely. Each field is named after its key in
 // docs/settings.md. A duration of zero means no limit, unless it says otherwise.

@@ -49,7 +49,7 @@ var keywords = []keyword{
 	{name: "pool_idle_check", preset: "60s", field: func(c *Config) any { return &c.PoolIdleCheck }},
 	{name: "pool_reset", preset: "true", field: func(c *Config) any { return &c.PoolReset }},
 	{name: "pool_share_reads", preset: "true", field: func(c *Config) any { return &c.PoolShareReads }},
-	{name: "io_timeout", preset: "30s", field: func(c *Config) any { return &c.IOTimeout }},
+	{name: "io_timeout", preset: DefaultIOTimeout.String(), field: func(c *Config) any { return &c.IOTimeout }},
 	{name: "listen_keep_alive", preset: "10s", field: func(c *Config) any { return &c.ListenKeepAlive }},
 	{name: "statement_cache", preset: "256", field: func(c *Config) any { return &c.StatementCache }},
 

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/internal/dial"
 	"github.com/pglean/pglean/internal/ident"
 )
@@ -128,7 +129,7 @@ func (l *Listener) ask(ctx context.Context, r request) error {
 		case l.life.Err() != nil:
 			return errClosed
 		case ctx.Err() != nil:
-			return conn.ContextError(ctx)
+			return ctxerr.Of(ctx)
 		}
 		select {
 		case requests <- r:

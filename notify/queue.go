@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/internal/ctxerr"
 )
 
 const (
@@ -58,7 +58,7 @@ func (q *queue) next(ctx context.Context) (Event, error) {
 		case q.closed:
 			err = errClosed
 		case ctx.Err() != nil:
-			err = conn.ContextError(ctx)
+			err = ctxerr.Of(ctx)
 		case !q.events.empty():
 			q.popLocked(&event)
 		default:

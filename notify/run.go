@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/backoff"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/internal/dial"
 	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
@@ -34,7 +34,7 @@ func (l *Listener) connectFirst(ctx context.Context) (*session, error) {
 		l.queue.close()
 		s.close()
 		if ctx.Err() != nil {
-			err = conn.ContextError(ctx) // which closed the socket under the read
+			err = ctxerr.Of(ctx) // which closed the socket under the read
 		}
 		return nil, wrap(err)
 	}

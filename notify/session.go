@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/internal/dial"
 	"github.com/pglean/pglean/wire"
 )
@@ -185,7 +186,7 @@ func (s *session) roundTrip(ctx context.Context, message []byte, timeout time.Du
 		case <-s.broken:
 			return answer{}, s.cause
 		case <-ctx.Done():
-			return answer{}, conn.ContextError(ctx)
+			return answer{}, ctxerr.Of(ctx)
 		case <-after(wait, timeout > 0):
 			if wait = timeout - s.silence(); wait <= 0 {
 				return answer{}, timeoutError(timeout)
@@ -204,7 +205,7 @@ func (s *session) write(ctx context.Context, message []byte, timeout time.Durati
 	_, err := s.link.Conn.Write(message)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return conn.ContextError(ctx)
+		return ctxerr.Of(ctx)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return timeoutError(timeout)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/backoff"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/sqlstate"
 )
 
@@ -246,7 +247,7 @@ func (p *Pool) reconnect(ctx context.Context, cause error, connect func(context.
 	defer p.mu.Unlock()
 	switch {
 	case ctx.Err() != nil:
-		return conn.ContextError(ctx)
+		return ctxerr.Of(ctx)
 	case p.closed:
 		return errPoolClosed
 	case p.dials.lastErr != nil:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 )
 
 // takeIdle is the lock-free way in. It never passes a waiter.
@@ -25,7 +26,7 @@ func (p *Pool) takeIdle() *slot {
 
 func (p *Pool) borrow(ctx context.Context) (*slot, error) {
 	if ctx.Err() != nil {
-		return nil, conn.ContextError(ctx)
+		return nil, ctxerr.Of(ctx)
 	}
 	if sl := p.takeIdle(); sl != nil {
 		return sl, nil
@@ -33,6 +34,28 @@ func (p *Pool) borrow(ctx context.Context) (*slot, error) {
 	w := p.newWaiter()
 	defer p.recycle(w)
 	return p.wait(ctx, w)
+}
+
+// run runs one statement, in a group if it is a pure read that has to wait.
+func (p *Pool) run(ctx context.Context, req *conn.Request) (conn.Tag, error) {
+	if ctx.Err() != nil {
+		return conn.Tag{}, ctxerr.Of(ctx)
+	}
+	r, sl := p.sharing.find(req.SQL), p.takeIdle()
+	if sl == nil {
+		var tag conn.Tag
+		var err error
+		if sl, tag, err = p.waitOrShare(ctx, req, r); sl == nil {
+			return tag, err
+		}
+	}
+	defer p.release(sl)
+	req.Pure = p.proven(r, sl.lentAt.Load()) != nil
+	tag, err := sl.session.Load().Run(ctx, req)
+	if err == nil {
+		p.learn(sl, r, req.SQL, tag, req.Bytes)
+	}
+	return tag, err
 }
 
 // release takes a slot back. Whatever needs the network is left to a goroutine.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 )
 
 // ErrBusy means that no connection came free within pool_wait.
@@ -190,7 +191,7 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 		}
 	}
 	closing.Wait()
-	return conn.ContextError(ctx)
+	return ctxerr.Of(ctx)
 }
 
 func (p *Pool) shut() {

@@ -13,7 +13,7 @@ import (
 const (
 	// A group takes half of the queue, within these bounds. Taking it all would
 	// put every caller in step behind one backend.
-	fullGroup, maxGroup = 16, 64
+	fullGroup, maxGroup = 8, 64
 	// maxScan bounds the search for members while the lock is held.
 	maxScan = 4 * maxGroup
 	// groupCost bounds the server's expected time for one group.
@@ -45,28 +45,6 @@ type slotShare struct {
 	waiters  []*waiter
 	members  []*conn.Read
 	reads    []*read
-}
-
-// run runs one statement, in a group if it is a pure read that has to wait.
-func (p *Pool) run(ctx context.Context, req *conn.Request) (conn.Tag, error) {
-	if ctx.Err() != nil {
-		return conn.Tag{}, conn.ContextError(ctx)
-	}
-	r, sl := p.sharing.find(req.SQL), p.takeIdle()
-	if sl == nil {
-		var tag conn.Tag
-		var err error
-		if sl, tag, err = p.waitOrShare(ctx, req, r); sl == nil {
-			return tag, err
-		}
-	}
-	defer p.release(sl)
-	req.Pure = p.proven(r, sl.lentAt.Load()) != nil
-	tag, err := sl.session.Load().Run(ctx, req)
-	if err == nil {
-		p.learn(sl, r, req.SQL, tag, req.Bytes)
-	}
-	return tag, err
 }
 
 // waitOrShare returns a slot, or else the call's outcome.
@@ -149,7 +127,7 @@ func (p *Pool) runGroup(sl *slot, began clock.Time) {
 	clear(g.waiters)
 	clear(g.members)
 	if !stalled {
-		if p.attention.Load() < fullGroup {
+		if p.attention.Load() < maxGroup {
 			// Callers that come straight back then form the next group, rather than
 			// the first of them taking the connection alone.
 			runtime.Gosched()

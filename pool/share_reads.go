@@ -16,7 +16,7 @@ const (
 	// askAfter is the number of runs, past the first, that earn the question.
 	askAfter = 3
 	// A yes lasts as long as a cached statement, and is renewed before that.
-	proofLifetime, renewAfter = time.Minute, 45 * time.Second
+	proofLifetime, renewAfter = conn.StatementLifetime, conn.StatementLifetime * 3 / 4
 	askWait                   = time.Second
 
 	maxReads     = 1024
@@ -174,7 +174,7 @@ func (sh *sharing) noteRoundTrip(sample time.Duration) {
 	}
 }
 
-// Shares reports whether p knows sql for a quick, small, pure read, so that an
+// Shares reports whether p knows sql for a small, pure read, so that an
 // adapter can give it to [Pool.Query] rather than borrow a connection.
 func Shares(p *Pool, sql string) bool {
 	r, now := p.sharing.find(sql), clock.Now()

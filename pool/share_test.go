@@ -76,7 +76,10 @@ func TestEveryoneGetsTheirOwnOutcome(t *testing.T) {
 	one, _ := sharingPool(t, url)
 	db := check.Pool(t, url+"&pool_size=3&pool_wait=1m")
 	const divide = "select 1000 / $1::int"
-	for db.Stats().SharedReads < 5000 {
+	for round := 0; db.Stats().SharedReads < 5000; round++ {
+		if round == 1000 {
+			t.Fatalf("too few reads were shared: %+v", db.Stats())
+		}
 		parallel(t, 100, func(caller int) error {
 			for i := range 40 {
 				var err error
@@ -190,11 +193,11 @@ func TestStalledReadDoesNotHoldOthers(t *testing.T) {
 	errs := together(t, db, func() {
 		check.Exec(t, admin, "begin; lock other")
 		go func() {
+			defer leave()
 			check.Eventually(t, "the group stalls", func() bool { return db.Stats().Stalls > 0 })
 			freeSpare()
 			others.Wait()
 			check.Running(t, watcher, blocked, 1)
-			leave()
 		}()
 	}, innocent, func() error { return check.Err(db.Exec(ctx, blocked)) }, innocent)
 	check.OK(t, errors.Join(errs[0], errs[2]))

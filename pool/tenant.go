@@ -8,8 +8,9 @@ import (
 	"github.com/pglean/pglean/conn"
 )
 
-// A Tenant is a connection string in a registry, usable wherever a pool is. It
-// holds nothing between calls, so it stays valid through evictions.
+// A Tenant is a connection string in a registry, with a pool's query and
+// transaction methods. It holds nothing between calls, so it stays valid through
+// evictions.
 type Tenant struct {
 	lender[Tenant] //nolint:unused // conn.Batch looks for its method
 	registry       *Registry

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/pglean/pglean/conn"
 	"github.com/pglean/pglean/internal/clock"
+	"github.com/pglean/pglean/internal/ctxerr"
 )
 
 // A waiter is a caller that found no idle connection.
@@ -87,7 +87,7 @@ func (p *Pool) wait(ctx context.Context, w *waiter) (*slot, error) {
 		case <-w.ready:
 		case <-done:
 			p.leave(w)
-			return nil, conn.ContextError(ctx)
+			return nil, ctxerr.Of(ctx)
 		}
 	}
 	return w.slot, w.err

@@ -14,14 +14,11 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/pglean/pglean"
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/conninfo"
 )
-
-// defaultIOTimeout is what ParseConfig sets when nothing else does.
-const defaultIOTimeout = 30 * time.Second
 
 func init() { sql.Register("pglean", Driver{}) }
 
@@ -51,7 +48,7 @@ func (Driver) OpenConnector(connString string) (driver.Connector, error) {
 // sql.OpenDB. io_timeout is off unless the connection string gave it or
 // IOTimeout was changed, since migrations and reports can be silent for long.
 func NewConnector(config *pglean.Config) (driver.Connector, error) {
-	if !config.Given("io_timeout") && config.IOTimeout == defaultIOTimeout {
+	if !config.Given("io_timeout") && config.IOTimeout == conninfo.DefaultIOTimeout {
 		config = config.Clone()
 		config.IOTimeout = 0
 	}

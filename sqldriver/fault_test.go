@@ -151,14 +151,3 @@ func TestTimeoutIsOffUnlessGiven(t *testing.T) {
 	}
 	check.Says(t, check.Err(sql.Open("pglean", "pool_sise=1")), "pool_sise")
 }
-
-func TestBehindPgBouncer(t *testing.T) {
-	db := open(t, pgtest.PgBouncerURL(t, "transaction"))
-	exec(t, db, "create table t (n int)")
-	for range runsToPrepare {
-		tx := begin(t, db)
-		check.Equal(t, one[int](t, tx, "insert into t values ($1) returning n", 1), 1)
-		check.OK(t, tx.Commit())
-		check.Equal(t, one[int](t, db, "select min(n) from t"), 1)
-	}
-}

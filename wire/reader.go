@@ -43,6 +43,7 @@ type Reader struct {
 // A TooLargeError reports a well-formed message above a Reader's Limit.
 type TooLargeError struct{ Size, Limit int }
 
+// Error gives both sizes.
 func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the server announced a message of %d bytes, above the limit of %d", e.Size, e.Limit)
 }

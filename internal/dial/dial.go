@@ -18,6 +18,8 @@ import (
 	"github.com/pglean/pglean/auth"
 	"github.com/pglean/pglean/cache"
 	"github.com/pglean/pglean/conninfo"
+	"github.com/pglean/pglean/internal/ctxerr"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -115,14 +117,14 @@ func (d *Dialer) Connect(ctx context.Context, onNotice func(*wire.Error)) (*Link
 		}
 		failures = append(failures, fmt.Errorf("%v: %w", t, err))
 		// Like libpq, do not take rejected credentials from host to host.
-		if ctx.Err() != nil || spare == nil && (wrongPassword(err) || strings.HasPrefix(sqlState(err), "28")) {
+		if ctx.Err() != nil || spare == nil && (wrongPassword(err) || strings.HasPrefix(sqlstate.Of(err), "28")) {
 			break
 		}
 	}
 	if ctx.Err() != nil {
 		spare.hangUp()
-		if !errors.Is(failures, ctx.Err()) {
-			failures = append(failures, ctx.Err())
+		if !errors.Is(failures, context.Cause(ctx)) || !errors.Is(failures, ctx.Err()) {
+			failures = append(failures, ctxerr.Of(ctx))
 		}
 	} else if spare != nil {
 		return spare, nil
@@ -275,24 +277,17 @@ func within(ctx context.Context, key string, limit time.Duration, f func(context
 	return err
 }
 
-// contextError is ctx.Err, but first waits out the instant between a deadline,
+// contextError is ctxerr.Of, but first waits out the instant between a deadline,
 // which package net sees by itself, and the context's own timer.
 func contextError(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		<-ctx.Done()
 	}
-	return ctx.Err()
+	return ctxerr.Of(ctx)
 }
 
 func timeoutError(key string, limit time.Duration) error {
 	return fmt.Errorf("%w after %v (%s)", ErrTimeout, limit, key)
-}
-
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*wire.Error](err); ok {
-		return e.Code
-	}
-	return ""
 }
 
 // An errorList is the failures of several tries, on one line.

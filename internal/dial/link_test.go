@@ -15,6 +15,7 @@ import (
 	"github.com/pglean/pglean/conninfo"
 	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -31,7 +32,7 @@ func TestStartupSettings(t *testing.T) {
 	if got := query(t, link, "select repeat('x', 2000000)"); len(got) != 2000000 {
 		t.Errorf("a large row came as %d bytes", len(got))
 	}
-	if err := refused(t, newDialer(t, s.URL()+"&no_such=1"), "no_such"); sqlState(err) != "42704" {
+	if err := refused(t, newDialer(t, s.URL()+"&no_such=1"), "no_such"); sqlstate.Of(err) != "42704" {
 		t.Errorf("the server's error is lost in %v", err)
 	}
 }
@@ -79,7 +80,7 @@ func wantCancel(t *testing.T, s *pgtest.Server, link *Link) {
 		return must(s.Psql("select wait_event from pg_stat_activity where pid = "+pid)) == "PgSleep"
 	})
 	check(t, link.Cancel(t.Context()))
-	if _, err := receive(t, link); sqlState(err) != "57014" {
+	if _, err := receive(t, link); sqlstate.Of(err) != "57014" {
 		t.Errorf("the statement ended with %v", err)
 	}
 }

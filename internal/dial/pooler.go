@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pglean/pglean/conninfo"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -22,7 +23,7 @@ func poolerSays(err error, text string) bool {
 func refusesSetting(err error) bool { return poolerSays(err, "unsupported startup parameter") }
 
 func wrongPassword(err error) bool {
-	return sqlState(err) == "28P01" || poolerSays(err, "authentication failed")
+	return sqlstate.Of(err) == "28P01" || poolerSays(err, "authentication failed")
 }
 
 // splitForPooler parts settings into those to send at start-up and those to

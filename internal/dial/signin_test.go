@@ -16,6 +16,7 @@ import (
 	"github.com/pglean/pglean/conninfo"
 	"github.com/pglean/pglean/internal/faultproxy"
 	"github.com/pglean/pglean/internal/pgtest"
+	"github.com/pglean/pglean/sqlstate"
 )
 
 func TestSignIn(t *testing.T) {
@@ -53,7 +54,7 @@ func TestSignIn(t *testing.T) {
 func TestWrongPasswordIsTriedOnce(t *testing.T) {
 	proxy := faultproxy.New(t, pgtest.Shared(t).URL())
 	err := refused(t, newDialer(t, proxy.URL()+"&sslmode=prefer&password=wrong&host=127.0.0.1,127.0.0.1"), "28P01")
-	if n := proxy.Stats().Connections; n != 1 || sqlState(err) != "28P01" {
+	if n := proxy.Stats().Connections; n != 1 || sqlstate.Of(err) != "28P01" {
 		t.Errorf("%d tries, ending in %v", n, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pglean/pglean/auth"
+	"github.com/pglean/pglean/sqlstate"
 	"github.com/pglean/pglean/wire"
 )
 
@@ -78,7 +79,7 @@ func (s *startup) explain(err error) error {
 	switch {
 	case wrongPassword(err):
 		return fmt.Errorf("%w%s", err, s.passwordHint)
-	case s.missingCert != nil && sqlState(err) == "28000":
+	case s.missingCert != nil && sqlstate.Of(err) == "28000":
 		return fmt.Errorf("%w (%w)", err, s.missingCert)
 	case broken && s.messages == 0 && s.sentCert != nil && *s.sentCert:
 		// Under TLS 1.3 the verdict comes after the handshake, often as a bare reset.
@@ -90,7 +91,7 @@ func (s *startup) explain(err error) error {
 // rejected reports whether pg_hba.conf may have turned this try away for its
 // use of TLS. A wrong password is not that, and is never tried a second time.
 func (s *startup) rejected(err error) bool {
-	code := sqlState(err)
+	code := sqlstate.Of(err)
 	return !s.answered && !s.exchange.Done() && (code == "28000" || code == "08P01") // the second is PgBouncer's
 }
 

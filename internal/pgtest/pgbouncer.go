@@ -14,14 +14,6 @@ import (
 
 var errNoPgBouncer = errors.New("pgtest: pgbouncer is not installed")
 
-// PgBouncer starts a PgBouncer in front of s, in "session" or "transaction"
-// mode, and returns the superuser's URL through it. settings are more lines for
-// its [pgbouncer] section, such as "default_pool_size = 2". It stops with s.
-func (s *Server) PgBouncer(mode string, settings ...string) (string, error) {
-	_, url, err := s.startBouncer("postgres", mode, settings)
-	return url, err
-}
-
 func (s *Server) startBouncer(database, mode string, settings []string) (_ *process, url string, err error) {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {

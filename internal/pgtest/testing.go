@@ -118,9 +118,9 @@ func newDatabase(t testing.TB) string {
 	return name
 }
 
-// PgBouncerURL is URL through a PgBouncer of this test's own; see
-// Server.PgBouncer. PgBouncer cannot be downloaded as PostgreSQL can, so tests that
-// call this carry the build tag pgbouncer.
+// PgBouncerURL is URL through a PgBouncer in "session" or "transaction" mode.
+// settings are more lines for its [pgbouncer] section. PgBouncer cannot be
+// downloaded as PostgreSQL can, so tests that call this carry the build tag pgbouncer.
 func PgBouncerURL(t testing.TB, mode string, settings ...string) string {
 	t.Helper()
 	bouncer, url, err := Shared(t).startBouncer(newDatabase(t), mode, settings)
