@@ -2,6 +2,7 @@ package conn_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -176,4 +177,62 @@ func TestBatchRefusals(t *testing.T) {
 	}), pglean.ErrRolledBack)
 	check.OK(t, c.Tx(ctx, func(tx *pglean.Tx) error { return errors.Join(add(ctx, tx, 2), empty.Commit(ctx, tx)) }))
 	check.Yields(t, c, "2", contents)
+}
+
+func TestBatchSurvivesAnothersSchemaChanges(t *testing.T) {
+	bothCaches(t, func(t *testing.T, url string) {
+		c, admin := check.Conn(t, url), check.Conn(t, url)
+		check.Exec(t, admin, "create type pair as (a int); create table t (n int, p pair default row(1))")
+		var rows [6]struct{ P map[string]any }
+		run := func(n int64) {
+			var b pglean.Batch
+			for i := range rows {
+				pglean.QueueOne(&b, &rows[i], fmt.Sprintf("insert into t (n) values ($1) returning p -- %d", i), n)
+			}
+			check.OK(t, b.Run(t.Context(), c))
+		}
+		run(1)
+		check.Exec(t, admin, "alter table t alter n type int8")
+		run(1 << 40)
+		check.Exec(t, admin, "alter table t alter p drop default; alter type pair add attribute b text; alter table t alter p set default row(1, 'x')")
+		run(3)
+		check.Equal(t, rows[5].P["b"], "x")
+		check.Yields(t, c, 3*len(rows), "select count(*) from t")
+	})
+}
+
+func TestBatchClosesWhatItEvicts(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t)+"&statement_cache=4")
+	for round := range 10 {
+		var b pglean.Batch
+		for i := range 4 {
+			b.Exec(fmt.Sprint("select ", round*10+i))
+		}
+		check.OK(t, errors.Join(b.Run(t.Context(), c), b.Run(t.Context(), c)))
+	}
+	check.Yields(t, c, 4, "select count(*) from pg_prepared_statements")
+}
+
+func TestTxTellsOfABatchsLostCommit(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	c := withTable(t, proxy.URL())
+	err := c.Tx(t.Context(), func(tx *pglean.Tx) error {
+		var b pglean.Batch
+		b.Exec("insert into t values (1)")
+		proxy.CutAt(faultproxy.ToClient, 0)
+		check.Is(t, b.Commit(t.Context(), tx), pglean.ErrOutcomeUnknown)
+		return nil
+	})
+	check.Is(t, err, pglean.ErrOutcomeUnknown)
+	check.Equal(t, errors.Is(err, pglean.ErrRolledBack), false)
+}
+
+func TestAnswersKeepABlockedWriteAlive(t *testing.T) {
+	c := check.Conn(t, pgtest.URL(t)+"&io_timeout=1s")
+	var b pglean.Batch
+	value := strings.Repeat("x", 20_000)
+	for i := range 1000 {
+		b.Exec("select $1::text, pg_sleep(case when $2 then 0.1 else 0 end)", value, i < 20)
+	}
+	check.OK(t, b.Run(t.Context(), c))
 }

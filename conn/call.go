@@ -132,6 +132,23 @@ func (s *Session) laterLocked(work func()) <-chan struct{} {
 	return settled
 }
 
+// limitAfter closes the link choreLimit after ctx has ended, unless stop is called
+// first. io_timeout is for callers who wait, and may be long or off.
+func (s *Session) limitAfter(ctx context.Context) (stop func()) {
+	socket, stopped := s.link.Conn, make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		select {
+		case <-stopped:
+		case <-time.After(choreLimit):
+			closeNow(socket)
+		}
+	})
+	return func() {
+		unwatch()
+		close(stopped)
+	}
+}
+
 // chore runs one of our own exchanges as background work. If it fails, the
 // link is closed.
 func (s *Session) chore(limit time.Duration, exchange func() error) {

@@ -36,8 +36,8 @@ const (
 	Dirty
 	// Unsettled needs Settle before it is lent again.
 	Unsettled
-	// Suspect is Unsettled by a timeout or a lost link, so that the pool's other
-	// links may be bad too.
+	// Suspect is Unsettled by a timeout, a lost link or a change of the server's
+	// role, so that the pool's other links may be bad too.
 	Suspect
 )
 
@@ -57,7 +57,7 @@ func (s *Session) Reclaim() Condition {
 			return Suspect
 		}
 		return Unsettled
-	case s.cause != nil:
+	case s.cause != nil || s.server.scope.roleChanged:
 		return Suspect
 	case s.needsSettling():
 		return Unsettled

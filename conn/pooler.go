@@ -33,20 +33,12 @@ func (s *Session) identify() error {
 	c, address := s.connector, net.JoinHostPort(s.link.Host, strconv.Itoa(int(s.link.Port)))
 	pooler, known := c.poolers.Load(address)
 	if !known {
-		s.blank()
-		if err := s.query("SELECT pg_catalog.pg_backend_pid()"); err != nil {
-			return err
-		}
-		_, err := s.expect(wire.RowDescription)
-		var rows [][]string
-		if err == nil {
-			rows, err = s.textRows()
-		}
-		if err = s.finish(err); err != nil && (s.cause != nil || s.call.abandoned) {
+		pid, err := s.ask("SELECT pg_catalog.pg_backend_pid()")
+		if err != nil && (s.cause != nil || s.call.abandoned) {
 			return err
 		}
 		s.try = try{}
-		pooler = len(rows) != 1 || !slices.Equal(rows[0], []string{strconv.FormatUint(uint64(s.link.PID), 10)})
+		pooler = pid != strconv.FormatUint(uint64(s.link.PID), 10)
 		if err == nil {
 			c.poolers.Store(address, pooler)
 		}

@@ -1,6 +1,10 @@
 package conn
 
-import "github.com/pglean/pglean/wire"
+import (
+	"slices"
+
+	"github.com/pglean/pglean/wire"
+)
 
 // A control is a statement of our own that travels with the user's.
 type control struct {
@@ -46,6 +50,7 @@ type staged struct {
 	preamble bool
 	deferred bool
 	parsing  uint32
+	closed   int // of statements.closing
 }
 
 // start begins a write with everything that must reach the server ahead of
@@ -58,9 +63,7 @@ func (s *Session) startWith(lasting bool) error {
 		return err
 	}
 	s.try.staged.preamble = true
-	for _, name := range s.server.statements.closing {
-		s.pipe.out = wire.AppendClose(s.pipe.out, name)
-	}
+	s.appendCloses()
 	if s.server.residue.due(s.call.pure) {
 		s.appendReset(s.server.residue.calledOwed)
 	}
@@ -74,6 +77,16 @@ func (s *Session) startWith(lasting bool) error {
 		s.appendControl(&controls[i])
 	}
 	return nil
+}
+
+// appendCloses closes the statements evicted since it was last called. It must
+// come before any Parse, which may use one of their names again.
+func (s *Session) appendCloses() {
+	closing := s.server.statements.closing
+	for _, name := range closing[s.try.staged.closed:] {
+		s.pipe.out = wire.AppendClose(s.pipe.out, name)
+	}
+	s.try.staged.closed = len(closing)
 }
 
 func (s *Session) appendControl(c *control) {
@@ -102,11 +115,11 @@ func (s *Session) appendTrailer(controls ...*control) int {
 
 func (s *Session) commitStaged() {
 	staged := s.try.staged
-	s.try.staged.parsing = 0
+	s.try.staged.parsing, s.try.staged.closed = 0, 0
 	s.server.statements.parsing |= staged.parsing
 	s.server.deferred.inForce = s.server.deferred.inForce || staged.deferred
 	if staged.preamble {
-		s.server.statements.closing = s.server.statements.closing[:0]
+		s.server.statements.closing = slices.Delete(s.server.statements.closing, 0, staged.closed)
 		s.tx.sent = len(s.tx.controls)
 		s.server.residue.leave(s.call.pure)
 		s.state.And(^uint64(flagDirty))

@@ -83,6 +83,7 @@ func (s *Session) sendHeld(hold bool) error {
 }
 
 func (s *Session) appendParse(st *Statement) {
+	s.appendCloses()
 	if st.name != "" {
 		s.pipe.out = wire.AppendClose(s.pipe.out, st.name) // a cancelled attempt may have left it
 	}
@@ -210,6 +211,24 @@ func newColumns(fields []wire.Field, resolved []*types.Type, fixed bool) *types.
 		list[i] = types.Column{Name: string(f.Name), Type: resolved[i], Modifier: f.Modifier, Format: f.Format}
 	}
 	return types.NewColumns(list, fixed)
+}
+
+// ask runs a query of our own for one value, with nothing ahead of it and before
+// an attempt has begun.
+func (s *Session) ask(sql string) (value string, err error) {
+	s.blank()
+	if err := s.query(sql); err != nil {
+		return "", err
+	}
+	var rows [][]string
+	if _, err = s.expect(wire.RowDescription); err == nil {
+		rows, err = s.textRows()
+	}
+	if err = s.finish(err); err != nil {
+		return "", err
+	}
+	s.try = try{}
+	return strings.Join(slices.Concat(rows...), ""), nil
 }
 
 // fetch runs a query of our own, all in text.

@@ -161,8 +161,10 @@ func (s *Session) ready(body []byte) error {
 	if status == wire.TxIdle {
 		s.server.deferred.inForce = false
 		if s.tx.sent == len(s.tx.controls) { // or else the transaction has yet to begin
-			s.server.scope.local.tx = 0
+			s.tx.scope = 0
 		}
+		s.server.scope.local.undoPath()
+		s.server.scope.local.pathInTx = false
 		if s.server.changedDDL {
 			// Other sessions can see the change only now.
 			s.server.changedDDL = false

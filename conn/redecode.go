@@ -30,46 +30,63 @@ func (h heldRows) replay(rows Receiver) error {
 	return nil
 }
 
-// redecode handles rows of a type that changed unannounced. The statement has
-// run and must not run again, so its rows wait while the type is looked up.
-// fields is nil if the columns are as described; first is a row already read.
+// A staleResult is rows of a type that changed unannounced. Their statement has
+// run and must not run again, so they wait while the type is looked up.
+type staleResult struct {
+	receiver Receiver
+	fields   []wire.Field
+	rows     heldRows
+}
+
+// redecode reads the rest of a lone statement's answer and delivers it.
 func (s *Session) redecode(req *Request, fields []wire.Field, first []byte) error {
-	s.connector.schemaChanged()
-	s.try.spent = true
-	if fields == nil {
-		formats, err := req.Rows.Plan(req.statement.columns)
-		if err != nil {
-			return err
-		}
-		for i, column := range req.statement.columns.List {
-			fields = append(fields, wire.Field{Name: []byte(column.Name), Type: column.Type.OID, Modifier: column.Modifier, Format: formats[i%len(formats)]})
-		}
-	}
-	var held heldRows
-	for body := first; ; {
-		if body != nil {
-			held = held.add(body)
-		}
-		if len(held) > maxRedecoded {
-			return fmt.Errorf("pglean: a type in the result changed, and the statement ran but its rows are too many to hold for a second look (%d bytes)", maxRedecoded)
-		}
-		var err error
-		if body, err = s.nextRow(); err != nil {
-			return err
-		} else if body == nil {
-			break
-		}
+	result, err := s.holdStale(req, fields, first, maxRedecoded)
+	if err != nil {
+		return err
 	}
 	s.pipe.ours.all = req.trailer
 	if err := s.finish(nil); err != nil {
 		return err
 	}
-	_, columns, _, err := s.resolve(false, nil, fields, true)
+	return s.deliverStale(result)
+}
+
+// holdStale reads the rest of req's rows, up to limit bytes. fields is nil if
+// the columns are as described; first is a row already read.
+func (s *Session) holdStale(req *Request, fields []wire.Field, first []byte, limit int) (result staleResult, err error) {
+	s.connector.schemaChanged()
+	s.try.spent = true
+	if fields == nil {
+		formats, err := req.Rows.Plan(req.statement.columns)
+		if err != nil {
+			return result, err
+		}
+		for i, column := range req.statement.columns.List {
+			fields = append(fields, wire.Field{Name: []byte(column.Name), Type: column.Type.OID, Modifier: column.Modifier, Format: formats[i%len(formats)]})
+		}
+	}
+	result = staleResult{receiver: req.Rows, fields: fields}
+	for body := first; ; {
+		if body != nil {
+			result.rows = result.rows.add(body)
+		}
+		if len(result.rows) > limit {
+			return result, fmt.Errorf("pglean: a type in the result changed, and the statement ran but its rows are too many to hold for a second look (%d bytes)", maxRedecoded)
+		}
+		if body, err = s.nextRow(); body == nil {
+			return result, err
+		}
+	}
+}
+
+// deliverStale needs the exchange to be over.
+func (s *Session) deliverStale(result staleResult) error {
+	_, columns, _, err := s.resolve(false, nil, result.fields, true)
 	if err == nil {
-		_, err = req.Rows.Plan(columns)
+		_, err = result.receiver.Plan(columns)
 	}
 	if err == nil {
-		err = held.replay(req.Rows)
+		err = result.rows.replay(result.receiver)
 	}
 	return hideStale(err)
 }

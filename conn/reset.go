@@ -113,8 +113,8 @@ func (s *Session) appendReset(called bool) {
 // of the current borrower's that has yet to begin goes on waiting.
 func (s *Session) clean() error {
 	r := &s.server.residue
-	controls, txScope, left, pure := s.tx.controls, s.server.scope.local.tx, r.left, s.call.pure
-	defer func() { s.tx.controls, s.server.scope.local.tx, r.left, s.call.pure = controls, txScope, left, pure }()
+	controls, txScope, left, pure := s.tx.controls, s.tx.scope, r.left, s.call.pure
+	defer func() { s.tx.controls, s.tx.scope, r.left, s.call.pure = controls, txScope, left, pure }()
 	s.tx.controls, s.tx.sent, s.call.pure = nil, 0, false
 	if err := s.rollBack(); err != nil {
 		return err

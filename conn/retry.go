@@ -90,7 +90,10 @@ func (s *Session) checkLink() error {
 			return err
 		}
 	}
-	return s.identify()
+	if err := s.identify(); err != nil {
+		return err
+	}
+	return s.askPath()
 }
 
 // launch comes just before the write that can take effect. Preparing and
@@ -112,6 +115,7 @@ func (s *Session) canReconnect() bool {
 func (s *Session) mend(err error) (again bool, failure error) {
 	code, t := sqlstate.Of(err), s.try
 	harmless := !t.spent && (!t.effect || s.call.pure)
+	undone := !t.spent && t.tag == Tag{} || t.pipelined && s.call.wasIdle // by the server's error
 	if s.cause == nil {
 		switch {
 		case t.resetFailed:
@@ -120,7 +124,7 @@ func (s *Session) mend(err error) (again bool, failure error) {
 				return failure == nil, failure
 			}
 			_ = s.lose(failure)
-		case code == sqlstate.ReadOnlySQLTransaction && s.server.scope.roleChanged && !t.spent && t.tag == Tag{} && s.canReconnect():
+		case code == sqlstate.ReadOnlySQLTransaction && s.server.scope.roleChanged && undone && s.canReconnect():
 			harmless = true
 			_ = s.lose(errWrongRole)
 		case code == sqlstate.ActiveSQLTransaction && len(s.link.Deferred) > 0 && !s.call.lasting && s.server.status == wire.TxIdle && t.lone && !t.spent:
@@ -181,12 +185,15 @@ func suggestsStale(e *wire.Error) bool {
 func (s *Session) verdict(err error) error {
 	t, managed := &s.try, s.tx.depth.Load() > 0
 	unanswered := s.call.abandoned || s.cause != nil
+	unknown := unanswered && t.effect && !t.refused && !s.call.pure && (!managed || s.call.committing)
+	if unknown {
+		err = fmt.Errorf("%w (%w)", err, unknownOutcome{})
+	}
 	if managed {
 		s.tx.note(err, unanswered, s.server.status)
 	}
 	switch code := sqlstate.Of(err); {
-	case unanswered && t.effect && !t.refused && !s.call.pure && (!managed || s.call.committing):
-		return fmt.Errorf("%w (%w)", err, unknownOutcome{})
+	case unknown:
 	case s.cause != nil && !t.effect && !t.spent:
 		return neverRan{err}
 	case s.server.pooler && s.server.statements.named && (code == sqlstate.DuplicatePreparedStatement || code == sqlstate.InvalidSQLStatementName):

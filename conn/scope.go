@@ -24,10 +24,13 @@ type scope struct {
 
 // localScope is what a borrower did that the server does not report.
 type localScope struct {
-	searchPath uint64   // the statement that set it, which servers before 18 do not report
-	tx         uint64   // the transaction's own settings
-	tables     uint64   // the distinct statements that made temporary tables
-	seen       []uint64 // the latest of those
+	// Servers before 18 do not report search_path, so they are asked for it.
+	searchPath  uint64
+	pathUnknown bool // it may have changed since they were
+	pathInTx    bool // and may again, when the transaction ends or rolls back
+
+	tables uint64   // the distinct statements that made temporary tables
+	seen   []uint64 // the latest of those
 }
 
 var (
@@ -45,16 +48,17 @@ func newScope(params map[string]string) scope {
 
 func reportedScope(params map[string]string) (hash uint64) {
 	for _, name := range scopeSettings {
-		hash += settingScope(name, params[name])
+		hash = withSetting(hash, name, params[name])
 	}
 	return hash
 }
 
-func settingScope(name, value string) uint64 {
+// withSetting returns a new hash if name is one of scopeSettings.
+func withSetting(hash uint64, name, value string) uint64 {
 	if !slices.ContainsFunc(scopeSettings, func(s string) bool { return strings.EqualFold(s, name) }) {
-		return 0
+		return hash
 	}
-	return maphash.Comparable(scopeSeed, [2]string{name, value})
+	return maphash.Comparable(scopeSeed, [3]any{hash, name, value})
 }
 
 // currentScope returns the scope that the next statement will run in.
@@ -64,7 +68,7 @@ func (s *Session) currentScope() uint64 {
 	if s.reportsAreOutdated() {
 		reported = scope.initial
 	}
-	return reported + scope.local.searchPath + scope.local.tx + scope.local.tables
+	return reported + s.tx.scope + scope.local.searchPath + scope.local.tables
 }
 
 // reportsAreOutdated reports whether a reset takes the settings back to their
@@ -87,7 +91,9 @@ func (s *Session) standardStrings() bool { return s.setting("standard_conforming
 func (s *Session) noteCommand(command string) {
 	server, sql := &s.server, s.call.sql
 	switch command {
-	case "INSERT", "UPDATE", "DELETE", "BEGIN", "COMMIT", "CREATE INDEX":
+	case "INSERT", "UPDATE", "DELETE", "BEGIN", "CREATE INDEX":
+	case "COMMIT":
+		server.scope.local.undoPath()
 	case "SELECT":
 		if s.call.pure {
 			s.finishedReads++
@@ -100,6 +106,7 @@ func (s *Session) noteCommand(command string) {
 		s.noteTable(sql)
 	case "ROLLBACK":
 		s.tx.failure, s.tx.doomed = nil, false
+		server.scope.local.undoPath()
 	case "LISTEN":
 		server.residue.called = true
 	case "DO", "PREPARE":
@@ -107,12 +114,12 @@ func (s *Session) noteCommand(command string) {
 		if command == "DO" && mentions(sql, "alter", "drop", "create") {
 			s.noteSchemaChange()
 		}
+		s.notePath(sql, nil)
 	case "DEALLOCATE ALL", "DISCARD ALL":
 		server.statements.forgetAll()
+		s.notePath(sql, nil)
 	case "SET", "RESET":
-		if mentions(sql, "search_path", "schema") {
-			server.scope.local.searchPath = maphash.String(scopeSeed, sql)
-		}
+		s.notePath(sql, nil)
 		server.deferred.noteSet(s.link.Deferred, sql)
 	default:
 		if verb, _, _ := strings.Cut(command, " "); verb == "ALTER" || verb == "DROP" || verb == "CREATE" {
@@ -144,15 +151,13 @@ func (s *Session) noteShift(sql string, args []any) {
 	if selectsIntoTemp(sql) {
 		s.noteTable(sql)
 	}
-	if _, reported := s.link.Params["search_path"]; !reported && namesSetting(sql, args, "search_path") {
-		s.server.scope.local.searchPath = shifted(0, sql, args)
-	}
+	s.notePath(sql, args)
 }
 
 // shifted returns a new hash if the statement may set one of scopeSettings.
 func shifted(hash uint64, sql string, args []any) uint64 {
 	keyword := script.Keyword(sql)
-	byOtherName := keyword == "reset" || keyword == "discard" || keyword == "set" && mentions(sql, "zone", "schema", "names")
+	byOtherName := keyword == "reset" || keyword == "discard" || (keyword == "set" || keyword == "do") && mentions(sql, "zone", "schema", "names")
 	if !byOtherName && !namesSetting(sql, args, scopeSettings...) {
 		return hash
 	}

@@ -53,6 +53,6 @@ func (c *Conn) endScript(ctx context.Context, err error) error {
 		}
 		err = errors.New("pglean: the script ended inside a transaction, which was rolled back; it lacks a COMMIT")
 	}
-	c.undoInBackground(ctx, func(s *Session) { s.chore(0, s.rollBack) })
+	c.undoInBackground(ctx, func() {}, func(s *Session) { s.chore(0, s.rollBack) })
 	return err
 }

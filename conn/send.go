@@ -106,8 +106,10 @@ func (s *Session) send() error {
 	if len(p.out) > directWrite {
 		writer, out := make(chan error, 1), p.out
 		p.writer = writer
+		s.socket.duplex.Store(!s.try.copying) // during COPY only notices come, which may never end
 		go func() {
 			_, err := s.socket.write(out)
+			s.socket.duplex.Store(false)
 			writer <- err
 		}()
 		return nil

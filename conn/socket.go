@@ -19,6 +19,8 @@ var (
 const (
 	// writeChunk is how much must move within one timeout.
 	writeChunk = 128 << 10
+	// writeSlack divides the timeout to give how much later a write's deadline may be.
+	writeSlack = 16
 	// writeGrace lets a write that is not blocked finish after an interrupt,
 	// since half a message costs the connection.
 	writeGrace = 50 * time.Millisecond
@@ -34,6 +36,8 @@ type socket struct {
 	timeout     *atomic.Int64
 	interrupted atomic.Bool
 	moved       atomic.Int64 // when a large write last made progress
+	// duplex is set during a write that the server takes only as it answers.
+	duplex atomic.Bool
 
 	limit           clock.Time // when reads give up even though bytes move
 	pastLimit       bool       // the one read allowed after limit is spent
@@ -56,6 +60,9 @@ func (k *socket) Read(p []byte) (int, error) {
 			return 0, errInterrupted
 		}
 		n, err := k.conn.Read(p)
+		if n > 0 && k.duplex.Load() {
+			_ = k.conn.SetWriteDeadline(clock.Deadline(writeDeadline(time.Duration(k.timeout.Load()))))
+		}
 		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, err
 		}
@@ -81,8 +88,8 @@ func (k *socket) write(p []byte) (written int, err error) {
 	for written < len(p) {
 		timeout := time.Duration(k.timeout.Load())
 		due := clock.After(clock.Now(), timeout)
-		if slack := timeout / 16; k.writeBy < due || time.Duration(k.writeBy-due) > slack {
-			k.writeBy = clock.After(due, slack)
+		if k.writeBy < due || time.Duration(k.writeBy-due) > timeout/writeSlack {
+			k.writeBy = writeDeadline(timeout)
 			_ = k.conn.SetWriteDeadline(clock.Deadline(k.writeBy))
 		}
 		if k.interrupted.Load() {
@@ -103,6 +110,10 @@ func (k *socket) write(p []byte) (written int, err error) {
 		}
 	}
 	return written, nil
+}
+
+func writeDeadline(timeout time.Duration) clock.Time {
+	return clock.After(clock.After(clock.Now(), timeout), timeout/writeSlack)
 }
 
 // interrupt makes reads fail, and writes that are slow, until resume.

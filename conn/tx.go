@@ -20,6 +20,7 @@ type txState struct {
 	sent     int       // of controls, by the current call
 	departed uint64    // counts the calls that took controls along
 
+	scope      uint64 // of the Settings in force or waiting to be
 	savepoints uint64
 	failure    error // the first since the last rollback
 	// doomed is set when a caller left without its answer. The statement may
@@ -43,16 +44,17 @@ func (t *txState) note(err error, unanswered bool, status byte) {
 
 func (t *txState) clear() {
 	t.depth.Store(0)
-	t.controls, t.sent, t.failure, t.doomed = nil, 0, nil, false
+	t.controls, t.sent, t.scope, t.failure, t.doomed = nil, 0, 0, nil, false
 }
 
 // A Tx is a handle on a transaction or a savepoint. It gives [ErrClosed] once
 // its callback has returned.
 type Tx struct {
-	conn      Conn
-	savepoint string // "" for the outermost
-	committed bool
-	alone     bool // the whole of its lease
+	conn       Conn
+	savepoint  string // "" for the outermost
+	committed  bool
+	alone      bool   // the whole of its lease
+	outerScope uint64 // what txState.scope goes back to if it is undone
 
 	// While txState.departed has not moved, the controls from controlsAt on are
 	// this Tx's and the server has not heard of it.
@@ -123,12 +125,12 @@ func (s *Session) begin(tx *Tx, opening control, options TxOptions) error {
 	} else {
 		t.failure, t.doomed = nil, false
 	}
-	tx.departed, tx.controlsAt = t.departed, len(t.controls)
+	tx.departed, tx.controlsAt, tx.outerScope = t.departed, len(t.controls), t.scope
 	t.controls = append(t.controls, opening)
 	if len(options.Settings) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 			t.controls = append(t.controls, setConfig(name, options.Settings[name], true))
-			s.server.scope.local.tx += settingScope(name, options.Settings[name])
+			t.scope = withSetting(t.scope, name, options.Settings[name])
 		}
 	}
 	t.depth.Add(1)
@@ -142,6 +144,8 @@ func (s *Session) txFailure() error {
 		return nil
 	case s.tx.failure == nil:
 		return ErrRolledBack
+	case errors.Is(s.tx.failure, ErrOutcomeUnknown):
+		return s.tx.failure // a batch carried the COMMIT
 	}
 	return fmt.Errorf("%w: %w", ErrRolledBack, s.tx.failure)
 }
@@ -152,9 +156,7 @@ func (s *Session) withdraw(tx *Tx) bool {
 		return false
 	}
 	s.tx.controls = s.tx.controls[:min(tx.controlsAt, len(s.tx.controls))]
-	if tx.savepoint == "" {
-		s.server.scope.local.tx = 0
-	}
+	s.tx.scope = tx.outerScope
 	return true
 }
 
@@ -236,22 +238,22 @@ func Rollback(ctx context.Context, tx *Tx) {
 }
 
 func (tx *Tx) rollback(ctx context.Context) {
-	tx.conn.undoInBackground(ctx, func(s *Session) {
+	tx.conn.undoInBackground(ctx, tx.end, func(s *Session) {
 		s.chore(0, func() error { return s.undo(tx) })
 		if tx.savepoint == "" {
 			s.tx.controls, s.tx.failure, s.tx.doomed = s.tx.controls[:0], nil, false
 		}
 	})
-	tx.end()
 }
 
 // undoInBackground runs undo before any later call, and waits for it for as
-// long as ctx lasts.
-func (c *Conn) undoInBackground(ctx context.Context, undo func(*Session)) {
+// long as ctx lasts. end is called before any other call can start.
+func (c *Conn) undoInBackground(ctx context.Context, end func(), undo func(*Session)) {
 	s := c.s
 	s.mu.Lock()
 	state := s.state.Load()
 	usable := s.usableLocked(c, state)
+	end()
 	if !usable || state&flagBusy != 0 {
 		s.mu.Unlock()
 		if usable {
@@ -259,7 +261,10 @@ func (c *Conn) undoInBackground(ctx context.Context, undo func(*Session)) {
 		}
 		return
 	}
-	done := s.laterLocked(func() { undo(s) })
+	done := s.laterLocked(func() {
+		defer s.limitAfter(ctx)()
+		undo(s)
+	})
 	s.mu.Unlock()
 	select {
 	case <-done:
@@ -275,6 +280,7 @@ func (s *Session) undo(tx *Tx) error {
 	if tx.savepoint == "" || s.server.status == wire.TxIdle {
 		return s.rollBack()
 	}
+	s.tx.scope = tx.outerScope
 	err := s.command("ROLLBACK TO SAVEPOINT " + tx.savepoint + "; RELEASE SAVEPOINT " + tx.savepoint)
 	if s.try.refused {
 		return nil // the savepoint was never made, and the outer transaction stays failed

@@ -197,3 +197,20 @@ func TestFailedSettingFailsTheWholeTransaction(t *testing.T) {
 	check.Is(t, err, pglean.ErrRolledBack)
 	check.Yields(t, c, "", contents)
 }
+
+func TestSavepointsHandleEndsBeforeItsRollback(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	c, ctx := withTable(t, proxy.URL()), t.Context()
+	check.OK(t, c.Tx(ctx, func(outer *pglean.Tx) error {
+		late := make(chan error, 1)
+		check.Is(t, outer.Tx(ctx, func(tx *pglean.Tx) error {
+			check.OK(t, add(ctx, tx, 1))
+			// The rollback is held on the wire until this call has returned.
+			proxy.At(faultproxy.ToServer, 0, func(*faultproxy.Link) { late <- add(check.Within(t, 5*time.Second), tx, 2) })
+			return errMine
+		}), errMine)
+		check.Is(t, <-late, pglean.ErrClosed)
+		return nil
+	}))
+	check.Yields(t, c, "", contents)
+}

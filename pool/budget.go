@@ -46,6 +46,12 @@ func (b *budget) track(sl *slot, open bool) {
 	}
 }
 
+func (b *budget) unused() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.free
+}
+
 // acquire waits for a token, or returns false once p has no use for one.
 func (b *budget) acquire(p *Pool) bool {
 	t := &ticket{pool: p, granted: make(chan struct{}, 1)}

@@ -108,7 +108,7 @@ func (p *Pool) growLocked() {
 		return
 	}
 	for i := 0; i < len(p.slots) && p.shortfallLocked() > 0; i++ {
-		if p.budget != nil && p.dials.pending >= max(p.open, 1) {
+		if p.budget != nil && p.dials.pending >= max(p.open, 1, (p.budget.unused()+p.dials.pending)/2) {
 			return // a host that never answers must not tie up the whole budget
 		}
 		if sl := &p.slots[i]; !sl.taken {
@@ -125,7 +125,10 @@ func (p *Pool) fill(sl *slot) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer context.AfterFunc(p.ctx, func() { time.AfterFunc(dialGrace, cancel) })()
-	for p.awaitTurn(p.ctx); !p.giveUp(sl); p.awaitTurn(p.ctx) {
+	for first := true; ; first = false {
+		if p.awaitTurn(p.ctx); p.giveUp(sl, first) {
+			return
+		}
 		if p.budget != nil && !p.budget.acquire(p) {
 			continue
 		}
@@ -147,10 +150,12 @@ func (p *Pool) fill(sl *slot) {
 	}
 }
 
-func (p *Pool) giveUp(sl *slot) bool {
+// giveUp frees sl if the pool has no more use for it. A first try goes ahead for
+// a caller that has just left, or callers that never wait would never be served.
+func (p *Pool) giveUp(sl *slot, first bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.shortfallLocked() >= 0 {
+	if p.shortfallLocked() >= 0 || first && !p.closed && p.dials.failures == 0 {
 		return false
 	}
 	p.dials.pending--

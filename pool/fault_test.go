@@ -47,6 +47,35 @@ func TestSilentLinksCostOneTimeout(t *testing.T) {
 	parallel(t, 16, func(int) error { return db.Ping(t.Context()) })
 }
 
+func TestRollbackThatNobodyAwaitsIsBounded(t *testing.T) {
+	t.Parallel()
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	db := check.Pool(t, proxy.URL()+"&pool_size=1&io_timeout=0&pool_wait=30s")
+	ctx, cancel := context.WithCancel(t.Context())
+	check.Is(t, db.Tx(ctx, func(tx *pglean.Tx) error {
+		check.Exec(t, tx, "select 1")
+		proxy.Silence()
+		cancel()
+		return nil
+	}), context.Canceled)
+	check.OK(t, db.Ping(t.Context()))
+}
+
+func TestSilentHousekeepingDoesNotHoldUpADial(t *testing.T) {
+	t.Parallel()
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	db := check.Pool(t, proxy.URL()+"&pool_size=2&pool_min_size=1&pool_wait=30s")
+	var stall *faultproxy.Fault
+	check.OK(t, db.Use(t.Context(), func(c *pglean.Conn) error {
+		check.Exec(t, c, "select 1")
+		stall = proxy.StallAt(faultproxy.ToServer, 0)
+		return nil
+	}))
+	check.Eventually(t, "the reset is sent", stall.Fired)
+	check.OK(t, db.Ping(t.Context()))
+	check.Equal(t, db.Stats().Replaced, 0)
+}
+
 func TestRedialsBackOffAndWaitersSeeWhy(t *testing.T) {
 	t.Parallel()
 	proxy := faultproxy.New(t, pgtest.URL(t))
@@ -115,7 +144,15 @@ func TestPoolFollowsThePrimary(t *testing.T) {
 	both := strings.Replace(old.URL(), old.Addr(), old.Addr()+","+next.Addr(), 1)
 	writer, reader := check.Pool(t, both+"&target_session_attrs=read-write"), check.Pool(t, both+"&target_session_attrs=prefer-standby")
 
-	write := func(int) error { return check.Err(writer.Exec(ctx, "insert into t values ($1)", 1)) }
+	write := func(n int) error {
+		if n%2 == 0 {
+			return check.Err(writer.Exec(ctx, "insert into t values ($1)", 1))
+		}
+		var b pglean.Batch
+		b.Exec("select 1")
+		b.Exec("insert into t values ($1)", 1)
+		return b.Run(ctx, writer)
+	}
 	parallel(t, 100, write)
 	check.OK(t, next.CatchUp(ctx, old))
 	check.Yields(t, reader, "100 true", "select count(*) || ' ' || pg_is_in_recovery() from t")

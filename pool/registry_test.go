@@ -99,7 +99,7 @@ func TestBudgetWaitIsBounded(t *testing.T) {
 	check.OK(t, wait())
 }
 
-func TestHostThatNeverAnswersTakesOneOfTheBudget(t *testing.T) {
+func TestHostThatNeverAnswersLeavesSomeOfTheBudget(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	check.OK(t, err)
 	t.Cleanup(func() { check.OK(t, silent.Close()) })

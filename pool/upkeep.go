@@ -2,6 +2,7 @@ package pool
 
 import (
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/pglean/pglean/conn"
@@ -90,7 +91,7 @@ func (p *Pool) checkIdleLocked() {
 }
 
 func (p *Pool) checkLocked(sl *slot, spread bool) {
-	p.upkeepLocked(sl, spread, func(s *conn.Session) { s.Check(minPingWait + 8*p.sharing.roundTrip()) })
+	p.upkeepLocked(sl, spread, func(s *conn.Session) { s.Check(p.pingWait()) })
 }
 
 // armSweep makes sure that a sweep is coming, and returns when it was armed.
@@ -128,20 +129,29 @@ func (p *Pool) sweep() {
 	}
 }
 
-// housekeepLocked is upkeepLocked for brief work of the pool's own, which a
-// waiter sits out rather than dial or give up.
+// housekeepLocked is upkeepLocked for brief work of the pool's own. For as long
+// as a ping may take, a waiter sits it out rather than dial or give up.
 func (p *Pool) housekeepLocked(sl *slot, work func(*conn.Session)) {
 	p.housekept++
+	var over sync.Once
+	stopCounting := func(comingBack bool) {
+		over.Do(func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if p.housekept--; !comingBack || p.queue.len > 1 {
+				p.growLocked()
+			}
+		})
+	}
+	overdue := time.AfterFunc(p.pingWait(), func() { stopCounting(false) })
 	p.upkeepLocked(sl, true, func(s *conn.Session) {
+		defer overdue.Stop()
 		work(s)
-		err := s.Settle()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.housekept--; err != nil || p.queue.len > 1 {
-			p.growLocked()
-		}
+		stopCounting(s.Settle() == nil)
 	})
 }
+
+func (p *Pool) pingWait() time.Duration { return minPingWait + 8*p.sharing.roundTrip() }
 
 func (p *Pool) janitorPeriod() time.Duration {
 	period := 5 * time.Second

@@ -17,7 +17,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 
 	var squares []int
 	err = db.QueryRow("select array_agg(n * n) from unnest($1::int[]) n", []int{1, 2, 3}).Scan(sqldriver.Into(&squares))
@@ -32,7 +32,7 @@ func ExampleOpenDB() {
 	}
 	defer pool.Close()
 	db := sqldriver.OpenDB(pool)
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 
 	var sum int
 	err = db.QueryRow("select $1::int + $2::int", 1, 2).Scan(&sum)
