@@ -40,7 +40,7 @@ func (s *Session) ProvePure(ctx context.Context, sql string) (*Statement, error)
 			return err
 		}
 		for _, line := range plan {
-			if strings.Contains(strings.Join(line, ""), "pglean_probe") {
+			if strings.Contains(strings.Join(line, ""), "CTE Scan on pglean_probe") {
 				return nil
 			}
 		}

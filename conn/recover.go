@@ -31,10 +31,14 @@ func (s *Session) recover() {
 	}
 	s.call.abandoned = false
 	if s.orphan != nil {
-		_ = cancelStatement(s.orphan, cancelWait) // there is nothing more to try
+		stopOrphan(s.orphan)
 		s.orphan = nil
 	}
 	s.releaseBuffers()
+}
+
+func stopOrphan(link *dial.Link) {
+	_ = cancelStatement(link, cancelWait) // there is nothing more to try
 }
 
 // fence stops the running statement and proves the link fit for reuse. That

@@ -144,6 +144,9 @@ func (s *Session) mend(err error) (again bool, failure error) {
 	if !harmless || !s.canReconnect() || errors.Is(err, wire.ErrProtocol) {
 		return false, nil
 	}
+	if s.orphan != nil {
+		go stopOrphan(s.orphan) // the next attempt may need its locks
+	}
 	s.orphan, s.tx.sent = nil, 0
 	if failure = s.connector.redial(s.ctx, s.cause, s.dial); failure != nil {
 		s.try.effect = false

@@ -19,6 +19,7 @@ const patience = 50 * time.Millisecond
 //
 // A pool's lock may be held while taking the budget's, never the reverse.
 type budget struct {
+	size   int
 	urgent atomic.Int32 // tickets that may have a connection as it is returned
 
 	mu      sync.Mutex
@@ -34,7 +35,7 @@ type ticket struct {
 	granted chan struct{}
 }
 
-func newBudget(size int) *budget { return &budget{free: size, open: map[*slot]struct{}{}} }
+func newBudget(size int) *budget { return &budget{size: size, free: size, open: map[*slot]struct{}{}} }
 
 func (b *budget) track(sl *slot, open bool) {
 	b.mu.Lock()
@@ -46,14 +47,20 @@ func (b *budget) track(sl *slot, open bool) {
 	}
 }
 
-func (b *budget) unused() int {
+// trust returns how many dials at once a pool with no connection may make. They
+// hold tokens while its host says nothing, but one alone might be lost.
+func (b *budget) trust() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.free
+	if b.free > b.size/2 && b.size > 2 {
+		return 2
+	}
+	return 1
 }
 
-// acquire waits for a token, or returns false once p has no use for one.
-func (b *budget) acquire(p *Pool) bool {
+// acquire waits for a token, or returns false once p has no use for one. With
+// insist, a pool with no connection has one try even if its callers have left.
+func (b *budget) acquire(p *Pool, insist bool) bool {
 	t := &ticket{pool: p, granted: make(chan struct{}, 1)}
 	b.mu.Lock()
 	if b.free > 0 {
@@ -64,8 +71,8 @@ func (b *budget) acquire(p *Pool) bool {
 	b.tickets = append(b.tickets, t)
 	b.mu.Unlock()
 
-	for {
-		since, urgent, wanted := p.demand()
+	for ; ; insist = false {
+		since, urgent, wanted := p.demand(insist)
 		b.mu.Lock()
 		if !slices.Contains(b.tickets, t) {
 			b.mu.Unlock()
@@ -104,11 +111,12 @@ func (b *budget) awaited(p *Pool) bool {
 }
 
 // demand says how much p wants one more connection.
-func (p *Pool) demand() (since clock.Time, urgent, wanted bool) {
+func (p *Pool) demand(insist bool) (since clock.Time, urgent, wanted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.queue.head == nil {
-		return clock.Never, false, p.shortfallLocked() >= 0
+		urgent = insist && p.open == 0 && !p.draining
+		return clock.Never, urgent, urgent || p.shortfallLocked() >= 0
 	}
 	since = p.queue.head.since
 	return since, p.open == 0 || clock.Since(since) > patience, p.shortfallLocked() >= 0
@@ -172,7 +180,7 @@ func (b *budget) claim(sl *slot) bool {
 	if b.urgent.Load() == 0 {
 		return false
 	}
-	ownSince, _, _ := sl.pool.demand()
+	ownSince, _, _ := sl.pool.demand(false)
 	b.mu.Lock()
 	i := slices.IndexFunc(b.tickets, func(t *ticket) bool { return t.urgent && t.pool != sl.pool && t.since < ownSince })
 	if i < 0 {

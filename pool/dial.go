@@ -108,8 +108,8 @@ func (p *Pool) growLocked() {
 		return
 	}
 	for i := 0; i < len(p.slots) && p.shortfallLocked() > 0; i++ {
-		if p.budget != nil && p.dials.pending >= max(p.open, 1, (p.budget.unused()+p.dials.pending)/2) {
-			return // a host that never answers must not tie up the whole budget
+		if p.budget != nil && p.dials.pending >= max(p.open, p.budget.trust()) {
+			return
 		}
 		if sl := &p.slots[i]; !sl.taken {
 			sl.taken = true
@@ -129,15 +129,19 @@ func (p *Pool) fill(sl *slot) {
 		if p.awaitTurn(p.ctx); p.giveUp(sl, first) {
 			return
 		}
-		if p.budget != nil && !p.budget.acquire(p) {
+		if p.budget != nil && !p.budget.acquire(p, first) {
 			continue
 		}
 		var s *conn.Session
+		began := clock.Now()
 		err := p.dial(ctx, func(ctx context.Context) (err error) {
 			s, err = p.connector.Open(ctx)
 			return err
 		})
 		if err == nil {
+			if p.sharing.roundTrip() == 0 {
+				p.sharing.noteRoundTrip(clock.Since(began) / 2) // too much, until a ping measures it
+			}
 			p.mu.Lock()
 			p.installLocked(sl, s)
 			p.growLocked()
@@ -151,11 +155,11 @@ func (p *Pool) fill(sl *slot) {
 }
 
 // giveUp frees sl if the pool has no more use for it. A first try goes ahead for
-// a caller that has just left, or callers that never wait would never be served.
+// a caller that has left, or callers that wait only briefly would never be served.
 func (p *Pool) giveUp(sl *slot, first bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.shortfallLocked() >= 0 || first && !p.closed && p.dials.failures == 0 {
+	if p.shortfallLocked() >= 0 || first && !p.closed {
 		return false
 	}
 	p.dials.pending--
@@ -220,7 +224,8 @@ func (p *Pool) dialFailedLocked(err error, began clock.Time) {
 		d.failedAt = clock.Now()
 		d.nextTurn = clock.After(d.failedAt, backoff.Delay(d.failures, firstRedialDelay, longestRedialDelay))
 	}
-	if p.open == 0 && (!d.succeeded || refusedForGood(err)) {
+	// A registry's new pool may meet the connections of the one that it replaces.
+	if p.open == 0 && (!d.succeeded && !sqlstate.Is(err, sqlstate.TooManyConnections) || refusedForGood(err)) {
 		p.failWaitersLocked(err)
 	}
 }

@@ -76,6 +76,35 @@ func TestSilentHousekeepingDoesNotHoldUpADial(t *testing.T) {
 	check.Equal(t, db.Stats().Replaced, 0)
 }
 
+func TestRetryCancelsTheAttemptThatLostItsLink(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	admin, watcher, proxy := check.Conn(t, url), check.Conn(t, url), faultproxy.New(t, url)
+	db := check.Pool(t, proxy.URL()+"&pool_size=1")
+	check.Exec(t, admin, "create table t (n int)")
+	check.Exec(t, admin, "begin; lock t")
+	const update, backend = "update t set n = $1", "select coalesce(min(pid), 0) from pg_stat_activity where query = $1 and state = 'active' and datname = current_database()"
+	wait := check.Go(func() error { return check.Err(db.Exec(t.Context(), update, 1)) })
+	check.Running(t, watcher, update, 1)
+	first := check.One[int](t, watcher, backend, update)
+	proxy.Cut()
+	check.Eventually(t, "the first attempt has stopped", func() bool {
+		return check.One[bool](t, watcher, "select not exists (select from pg_stat_activity where pid = $1)", first)
+	})
+	check.Exec(t, admin, "commit")
+	check.OK(t, wait())
+}
+
+func TestCallersThatNeverWaitEndAnOutage(t *testing.T) {
+	t.Parallel()
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	db := check.Pool(t, proxy.URL()+"&pool_min_size=0&pool_wait=0")
+	proxy.Refuse(true)
+	check.Eventually(t, "dials fail", func() bool { return db.Ping(t.Context()) != nil && db.Stats().DialErrors > 3 })
+	proxy.Refuse(false)
+	check.Eventually(t, "a call succeeds", func() bool { return db.Ping(t.Context()) == nil })
+}
+
 func TestRedialsBackOffAndWaitersSeeWhy(t *testing.T) {
 	t.Parallel()
 	proxy := faultproxy.New(t, pgtest.URL(t))

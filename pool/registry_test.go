@@ -119,8 +119,25 @@ func TestHostThatNeverAnswersLeavesSomeOfTheBudget(t *testing.T) {
 }
 
 func TestImpatientCallersGetATenantConnected(t *testing.T) {
-	url, r := pgtest.URL(t), newRegistry(t, pglean.RegistryConfig{})
-	check.Eventually(t, "a call finds a connection", func() bool { return r.Warm(t.Context(), url+"&pool_wait=0") == nil })
+	url, r := pgtest.URL(t), newRegistry(t, pglean.RegistryConfig{MaxConns: 1})
+	for _, tenant := range []string{"&application_name=first", "&application_name=second"} {
+		check.Eventually(t, "a call finds a connection", func() bool { return r.Warm(t.Context(), url+tenant+"&pool_wait=0") == nil })
+	}
+}
+
+func TestEvictionAtTheServersLimitCostsNoError(t *testing.T) {
+	url := pgtest.URL(t)
+	admin := check.Conn(t, url)
+	role := fmt.Sprint("aging_", check.PID(t, admin))
+	check.Exec(t, admin, "create role "+role+" login connection limit 2 password 'x'")
+	r := newRegistry(t, pglean.RegistryConfig{MaxAge: 100 * time.Millisecond})
+	tenant := r.Tenant(url + "&pool_size=2&pool_wait=1m&password=x&user=" + role)
+	parallel(t, 6, func(int) (err error) {
+		for err == nil && r.Stats().EvictedByAge < 4 {
+			_, err = tenant.Exec(t.Context(), "select pg_sleep(0.02)")
+		}
+		return err
+	})
 }
 
 func TestHotTenantsDoNotStarveColdOnes(t *testing.T) {

@@ -144,6 +144,7 @@ func TestHiddenEffectsAreNotShared(t *testing.T) {
 	for sql, writes := range map[string]int{
 		"select * from v": 200, "select t.hidden from t": 200, "select !!! 1": 200, "select * from guarded": 200,
 		"with w as (insert into log values (1)) select 1": 200, "select * from locking": 0, "select pg_notify('a', 'b')": 0,
+		"select effect(1) limit 1": 200, "select count(*) from guarded": 200, "select count(*) from (select * from t for share limit 1) s": 0,
 	} {
 		check.Exec(t, admin, "delete from log")
 		parallel(t, 20, func(int) (err error) {
@@ -156,6 +157,24 @@ func TestHiddenEffectsAreNotShared(t *testing.T) {
 		check.Equal(t, pool.Shares(db, sql), false)
 	}
 	check.Equal(t, db.Stats().Groups, 0)
+}
+
+func TestEveryShapeOfPureReadIsShared(t *testing.T) {
+	db, _ := sharingPool(t, pgtest.URL(t))
+	for _, sql := range []string{
+		"select n from other where n = $1 limit 1",
+		"select n from other where n > $1 order by n desc",
+		"select count(*), max(n) from other where n > $1",
+		"select distinct n % 2 from other where n > $1",
+		"select sum(n) over (), $1::int from other",
+		"select n from other where n = $1 union select 2",
+		"select * from other a left join other b using (n) where exists (select from other where n = $1)",
+		"with x as materialized (select $1::int as n) select * from x",
+		"with recursive x (n) as (select $1::int union all select n + 1 from x where n < 3) select * from x",
+		"values ($1::int) -- to the end of the line",
+	} {
+		prove(t, db, sql, 1)
+	}
 }
 
 func TestEachReadHasItsOwnTransactionAndSettings(t *testing.T) {

@@ -147,7 +147,7 @@ func (c *connection) QueryContext(ctx context.Context, sql string, args []driver
 }
 
 func (c *connection) exec(ctx context.Context, sql string, named []driver.NamedValue, from origin) (driver.Result, error) {
-	args := c.args.set(named)
+	ctx, args := c.tx.govern(ctx), c.args.set(named)
 	defer c.args.forget(len(args))
 	if c.session == nil && len(args) > 0 && c.isOneShot(from) {
 		tag, err := c.pool.Exec(ctx, sql, args...) // which can send the reset along
@@ -167,7 +167,7 @@ func (c *connection) exec(ctx context.Context, sql string, named []driver.NamedV
 }
 
 func (c *connection) query(ctx context.Context, sql string, named []driver.NamedValue, from origin) (driver.Rows, error) {
-	args := c.args.set(named)
+	ctx, args := c.tx.govern(ctx), c.args.set(named)
 	defer c.args.forget(len(args))
 	r := &c.rows
 	if r.open {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/pglean/pglean/conn"
+	"github.com/pglean/pglean/internal/ctxerr"
 	"github.com/pglean/pglean/internal/script"
 	"github.com/pglean/pglean/types"
 )
@@ -34,7 +35,7 @@ func isCopyFromStdin(sql string) bool {
 type copyStatement struct {
 	c       *connection
 	input   *io.PipeWriter
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	pending []byte
 	value   []byte
 
@@ -58,7 +59,7 @@ func (c *connection) startCopy(ctx context.Context, sql string) (driver.Stmt, er
 	if c.tx == nil {
 		return nil, errors.New("pglean: a prepared COPY FROM STDIN needs a sql.Tx")
 	}
-	copyCtx, cancel := context.WithCancel(c.tx.ctx)
+	copyCtx, cancel := context.WithCancelCause(c.tx.ctx)
 	output, input := io.Pipe()
 	st := &copyStatement{c: c, input: input, cancel: cancel, done: make(chan struct{})}
 	ready, session := make(chan struct{}), c.session
@@ -67,20 +68,25 @@ func (c *connection) startCopy(ctx context.Context, sql string) (driver.Stmt, er
 		st.rows, st.err = conn.CopyIn(copyCtx, session, sql, noticedReader{output, sync.OnceFunc(func() { close(ready) })})
 		_ = output.Close()
 	}()
-	defer context.AfterFunc(ctx, cancel)()
+	defer st.follow(ctx)()
 	select {
 	case <-ready:
 		c.copy = st
 		return st, nil
 	case <-st.done:
-		cancel()
+		cancel(nil)
 		return nil, c.report(st.err)
 	}
 }
 
+// follow ends the COPY with ctx, until stop is called.
+func (st *copyStatement) follow(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { st.cancel(ctxerr.Of(ctx)) })
+}
+
 func (c *connection) abortCopy() {
 	if st := c.copy; st != nil {
-		st.cancel()
+		st.cancel(nil)
 		_ = st.end(errCopyEnded) // its transaction is being rolled back
 	}
 }
@@ -89,7 +95,7 @@ func (c *connection) abortCopy() {
 func (st *copyStatement) end(why error) error {
 	_ = st.input.CloseWithError(why)
 	<-st.done
-	st.cancel()
+	st.cancel(nil)
 	st.c.copy = nil
 	return st.err
 }
@@ -105,7 +111,7 @@ func (st *copyStatement) ExecContext(ctx context.Context, args []driver.NamedVal
 	if len(args) > 0 && len(st.pending) < copyChunk {
 		return driver.RowsAffected(0), nil
 	}
-	defer context.AfterFunc(ctx, st.cancel)()
+	defer st.follow(ctx)()
 	_, err := st.input.Write(st.pending)
 	if st.pending = st.pending[:0]; err == nil && len(args) > 0 {
 		return driver.RowsAffected(0), nil

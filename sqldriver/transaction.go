@@ -57,6 +57,15 @@ func (c *connection) BeginTx(ctx context.Context, options driver.TxOptions) (dri
 	return c.tx, nil
 }
 
+// govern gives BeginTx's context to a statement that has none, as from Tx.Exec.
+// database/sql would wait for that statement before it rolls back.
+func (t *transaction) govern(ctx context.Context) context.Context {
+	if t != nil && ctx == context.Background() {
+		return t.ctx
+	}
+	return ctx
+}
+
 func (t *transaction) Commit() error {
 	if t.c.copy != nil {
 		_ = t.Rollback()

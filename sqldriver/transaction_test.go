@@ -136,3 +136,18 @@ func TestCancellingAnAnsweredQuerySparesTheTransaction(t *testing.T) {
 		check.Equal(t, stored(t, db), "{1}")
 	})
 }
+
+func TestStatementWithNoContextFollowsBeginTx(t *testing.T) {
+	eachDB(t, func(t *testing.T, db *sql.DB, url string) {
+		const sleep = "select pg_sleep(600)"
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		tx, err := db.BeginTx(ctx, nil)
+		check.OK(t, err)
+		wait, other := check.Go(func() error { return check.Err(tx.Exec(sleep)) }), check.Conn(t, url)
+		check.Running(t, other, sleep, 1)
+		cancel()
+		check.Running(t, other, sleep, 0)
+		check.Is(t, wait(), context.Canceled)
+	})
+}
