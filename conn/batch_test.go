@@ -201,6 +201,20 @@ func TestBatchSurvivesAnothersSchemaChanges(t *testing.T) {
 	})
 }
 
+func TestBatchOfTransactionsTakesOneRoundTrip(t *testing.T) {
+	proxy := faultproxy.New(t, pgtest.URL(t))
+	c := withTable(t, proxy.URL())
+	var b pglean.Batch
+	for _, sql := range []string{"insert into t values ($1)", "delete from t where n = $1"} {
+		b.Exec("begin")
+		b.Exec(sql, 1)
+		b.Exec("commit")
+	}
+	run := func() { check.OK(t, b.Run(t.Context(), c)) }
+	run()
+	check.Equal(t, roundTrips(proxy, run), 1)
+}
+
 func TestBatchClosesWhatItEvicts(t *testing.T) {
 	c := check.Conn(t, pgtest.URL(t)+"&statement_cache=4")
 	for round := range 10 {

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/pglean/pglean/internal/script"
@@ -18,8 +19,10 @@ type batchRun struct {
 
 	answered int    // items whose answers have been read
 	shift    uint64 // what the items sent so far did to the scope, which the server reports only at the end
-	rows     int64
-	refusal  *BatchError // the first by a Receiver
+	// unsettling is set if the segment has an item that may outdate cached statements.
+	unsettling bool
+	rows       int64
+	refusal    *BatchError // the first by a Receiver
 
 	stale      map[int]staleResult // by item
 	staleBytes int
@@ -53,12 +56,12 @@ func (r *batchRun) exchange() (err error) {
 		}
 		// Describe now unless what went before may change the answer's scope.
 		described = nil
-		if key := r.keyFor(r.items[next]); !key.bare && (next == r.answered || !changesSchema(r.items[next-1].SQL)) {
+		if key := r.keyFor(r.items[next]); !key.bare && !r.unsettling {
 			described = s.newStatement(key)
 			s.appendDescribe(described)
 		}
 		s.try.held = next > 0
-		s.try.effect = !onlyDML(r.items[:next]) // any other statement may commit before the Sync
+		s.try.effect = s.try.effect || !onlyDML(r.items[r.answered:next]) // any other statement may commit before the Sync
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -92,9 +95,22 @@ func onlyDML(sent []*Request) bool {
 	return !slices.ContainsFunc(sent, func(item *Request) bool { return !item.statement.dml })
 }
 
-func changesSchema(sql string) bool {
-	keyword := script.Keyword(sql)
-	return keyword == "alter" || keyword == "create" || keyword == "drop"
+// noteSent allows for what an item that is not plain DML does to those behind it.
+func (r *batchRun) noteSent(req *Request) {
+	s := r.s
+	r.shift = shifted(r.shift, req.SQL, req.Args)
+	switch script.Keyword(req.SQL) {
+	case "alter", "create", "drop", "deallocate", "discard":
+		r.unsettling = true
+	case "do":
+		r.unsettling = r.unsettling || mentionsDDL(req.SQL)
+	case "commit", "end", "rollback", "abort":
+		if s.inTransaction() || s.server.changedDDL || s.server.scope.local.tables.inTx {
+			r.shift = rand.Uint64() // there is no telling what it undoes
+		}
+	default:
+		r.unsettling = r.unsettling || selectsIntoTemp(req.SQL)
+	}
 }
 
 // describeLeading describes, in one round trip, the unknown statements that
@@ -136,12 +152,13 @@ func (r *batchRun) appendSegment(described *Statement) (next int, err error) {
 		return 0, err
 	}
 	previous := described
+	r.unsettling = false
 	for i := r.answered; i < len(r.items); i++ {
 		req := r.items[i]
 		key := r.keyFor(req)
 		if previous == nil || previous.key.sql != key.sql || previous.key.bare != key.bare {
-			if i > r.answered && !key.bare && previous.key.bare && changesSchema(previous.key.sql) {
-				return i, nil // the cache hears of the change from its tag
+			if r.unsettling && (!key.bare || isDML(req.SQL)) {
+				return i, nil // the cache hears of the change from its answer
 			}
 			previous = s.cached(key)
 		}
@@ -160,7 +177,7 @@ func (r *batchRun) appendSegment(described *Statement) (next int, err error) {
 			return 0, r.blame(i, err)
 		}
 		if previous.shifts || !previous.dml {
-			r.shift = shifted(r.shift, req.SQL, req.Args)
+			r.noteSent(req)
 		}
 	}
 	return len(r.items), nil
@@ -251,9 +268,10 @@ func (r *batchRun) end() error {
 		if err == nil {
 			err = result.receiver.End()
 		}
-		if r.refuse(index, err); r.s.cause != nil || r.s.call.abandoned {
-			break
+		if err != nil && (r.s.cause != nil || r.s.call.abandoned) {
+			return r.s.verdict(r.blame(index, err))
 		}
+		r.refuse(index, err)
 	}
 	if r.refusal == nil {
 		return nil

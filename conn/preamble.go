@@ -119,7 +119,9 @@ func (s *Session) commitStaged() {
 	s.server.statements.parsing |= staged.parsing
 	s.server.deferred.inForce = s.server.deferred.inForce || staged.deferred
 	if staged.preamble {
-		s.server.statements.closing = slices.Delete(s.server.statements.closing, 0, staged.closed)
+		cache := &s.server.statements
+		cache.closed = append(cache.closed, cache.closing[:staged.closed]...)
+		cache.closing = slices.Delete(cache.closing, 0, staged.closed)
 		s.tx.sent = len(s.tx.controls)
 		s.server.residue.leave(s.call.pure)
 		s.state.And(^uint64(flagDirty))

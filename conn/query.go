@@ -133,12 +133,10 @@ func (s *Session) openSimple(sql string) error {
 		return err
 	}
 	s.server.residue.called = true
-	if shiftsScope(sql) {
-		s.noteShift(sql, nil)
-	}
 	if err := s.launch(); err != nil {
 		return err
 	}
+	s.noteTexts(sql)
 	s.try.pipelined = false
 	return s.query(sql)
 }
@@ -223,8 +221,8 @@ func (s *Session) readHead(req *Request) (changed []wire.Field, err error) {
 		return nil, s.locate(err, req.SQL)
 	}
 	st.parsed = true
-	if st.shifts {
-		s.noteShift(req.SQL, req.Args)
+	if st.shifts || !st.dml {
+		s.noteText(req.SQL, req.Args)
 	}
 	if st.name != "" || req.Rows == nil {
 		return nil, nil

@@ -157,19 +157,9 @@ func (s *Session) ready(body []byte) error {
 		}
 	}
 	s.server.status, s.pipe.errors, s.server.scope.justReset = status, 0, false
-	s.server.statements.confirmControls()
+	s.server.statements.confirm()
 	if status == wire.TxIdle {
-		s.server.deferred.inForce = false
-		if s.tx.sent == len(s.tx.controls) { // or else the transaction has yet to begin
-			s.tx.scope = 0
-		}
-		s.server.scope.local.undoPath()
-		s.server.scope.local.pathInTx = false
-		if s.server.changedDDL {
-			// Other sessions can see the change only now.
-			s.server.changedDDL = false
-			s.connector.schemaChanged()
-		}
+		s.noteIdle()
 	}
 	return nil
 }
@@ -181,7 +171,9 @@ func (s *Session) serverError(body []byte) error {
 	}
 	left := s.pipe.ours
 	s.pipe.ours, s.pipe.mute = ours{}, false
-	s.server.statements.parsing, s.server.residue.sent = 0, false
+	s.server.residue.sent = false
+	s.server.statements.allowForSkipped()
+	s.server.scope.local.tables.rollBack()
 	s.try.oursFailed, s.try.resetFailed = left.all > 0, s.try.resetFailed || left.reset > 0
 
 	// The server sends BindComplete no later than an error that follows it, so

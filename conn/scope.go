@@ -29,8 +29,7 @@ type localScope struct {
 	pathUnknown bool // it may have changed since they were
 	pathInTx    bool // and may again, when the transaction ends or rolls back
 
-	tables uint64   // the distinct statements that made temporary tables
-	seen   []uint64 // the latest of those
+	tables tempTables
 }
 
 var (
@@ -68,7 +67,7 @@ func (s *Session) currentScope() uint64 {
 	if s.reportsAreOutdated() {
 		reported = scope.initial
 	}
-	return reported + s.tx.scope + scope.local.searchPath + scope.local.tables
+	return reported + s.tx.scope + scope.local.searchPath + scope.local.tables.scope()
 }
 
 // reportsAreOutdated reports whether a reset takes the settings back to their
@@ -87,78 +86,18 @@ func (s *Session) setting(name string) string {
 
 func (s *Session) standardStrings() bool { return s.setting("standard_conforming_strings") != "off" }
 
-// noteCommand learns from a command tag what the statement did to the session.
-func (s *Session) noteCommand(command string) {
-	server, sql := &s.server, s.call.sql
-	switch command {
-	case "INSERT", "UPDATE", "DELETE", "BEGIN", "CREATE INDEX":
-	case "COMMIT":
-		server.scope.local.undoPath()
-	case "SELECT":
-		if s.call.pure {
-			s.finishedReads++
-			break
-		}
-		if sql != "" && sql[0]|0x20 != 's' && script.Keyword(sql) == "create" { // CREATE TABLE AS
-			s.noteTable(sql)
-		}
-	case "CREATE TABLE", "CREATE TABLE AS":
-		s.noteTable(sql)
-	case "ROLLBACK":
-		s.tx.failure, s.tx.doomed = nil, false
-		server.scope.local.undoPath()
-	case "LISTEN":
-		server.residue.called = true
-	case "DO", "PREPARE":
-		server.residue.called, server.residue.prepared = true, true
-		if command == "DO" && mentions(sql, "alter", "drop", "create") {
-			s.noteSchemaChange()
-		}
-		s.notePath(sql, nil)
-	case "DEALLOCATE ALL", "DISCARD ALL":
-		server.statements.forgetAll()
-		s.notePath(sql, nil)
-	case "SET", "RESET":
-		s.notePath(sql, nil)
-		server.deferred.noteSet(s.link.Deferred, sql)
-	default:
-		if verb, _, _ := strings.Cut(command, " "); verb == "ALTER" || verb == "DROP" || verb == "CREATE" {
-			s.noteSchemaChange()
-		}
-	}
-}
-
-func (s *Session) noteSchemaChange() {
-	s.server.changedDDL = true
-	s.connector.schemaChanged()
-}
-
-// mentions reports whether sql holds one of the lower-case words, anywhere.
-func mentions(sql string, words ...string) bool {
-	lower := strings.ToLower(sql)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) })
-}
-
-// shiftsScope reports whether sql may change the scope under a plain SELECT tag.
-func shiftsScope(sql string) bool { return mentions(sql, "set_config") || selectsIntoTemp(sql) }
-
-func selectsIntoTemp(sql string) bool {
-	return mentions(sql, "into temp", "into local temp", "into pg_temp.") && script.Keyword(sql) != "insert"
-}
-
-// noteShift is noteCommand for a statement that shiftsScope.
-func (s *Session) noteShift(sql string, args []any) {
-	if selectsIntoTemp(sql) {
-		s.noteTable(sql)
-	}
-	s.notePath(sql, args)
-}
-
 // shifted returns a new hash if the statement may set one of scopeSettings.
 func shifted(hash uint64, sql string, args []any) uint64 {
-	keyword := script.Keyword(sql)
-	byOtherName := keyword == "reset" || keyword == "discard" || (keyword == "set" || keyword == "do") && mentions(sql, "zone", "schema", "names")
-	if !byOtherName && !namesSetting(sql, args, scopeSettings...) {
+	var unnamed bool
+	switch script.Keyword(sql) {
+	case "reset", "discard":
+		unnamed = true
+	case "set", "do":
+		unnamed = mentions(sql, "zone", "schema", "names")
+	case "commit", "end", "rollback", "abort":
+		unnamed = hash != 0 // it may undo what the hash stands for
+	}
+	if !unnamed && !namesSetting(sql, args, scopeSettings...) {
 		return hash
 	}
 	hash = maphash.String(scopeSeed, fmt.Sprint(hash, sql))
@@ -175,16 +114,4 @@ func namesSetting(sql string, args []any, names ...string) bool {
 			return strings.EqualFold(text, name)
 		})
 	})
-}
-
-// noteTable allows for a new table hiding another of its name, or replacing a
-// temporary one that went without a DROP. The same text makes the same table,
-// so a loop that repeats it keeps its statements.
-func (s *Session) noteTable(sql string) {
-	const remembered = 16
-	local, hash := &s.server.scope.local, maphash.String(scopeSeed, sql)
-	if strings.Contains(strings.ToLower(sql), "temp") && !slices.Contains(local.seen, hash) {
-		local.tables += hash
-		local.seen = append(local.seen[max(0, len(local.seen)-remembered):], hash)
-	}
 }

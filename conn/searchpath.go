@@ -6,7 +6,7 @@ import (
 	"github.com/pglean/pglean/wire"
 )
 
-// notePath is told of each statement that may change a setting.
+// notePath allows for a statement that may set search_path.
 func (s *Session) notePath(sql string, args []any) {
 	if _, reported := s.link.Params["search_path"]; reported {
 		return

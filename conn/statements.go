@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
+	"slices"
 
 	"github.com/pglean/pglean/cache"
 	"github.com/pglean/pglean/internal/clock"
@@ -53,6 +54,7 @@ type statements struct {
 	size    int
 	named   bool     // they stay parsed on the server
 	closing []string // evicted names, closed ahead of the next write
+	closed  []string // those sent since the last ReadyForQuery
 
 	parsed, parsing uint32 // the frequent controls that are prepared, or on their way
 	sighted         *cache.Sieve
@@ -86,7 +88,21 @@ func (c *statements) forgetAll() {
 	c.parsed, c.parsing = 0, 0
 }
 
-func (c *statements) confirmControls() { c.parsed, c.parsing = c.parsed|c.parsing, 0 }
+// confirm learns that the server has taken all that was sent.
+func (c *statements) confirm() { c.parsed, c.parsing, c.closed = c.parsed|c.parsing, 0, c.closed[:0] }
+
+// allowForSkipped follows an error, behind which the server skips Parse and Close.
+func (c *statements) allowForSkipped() {
+	if c.parsing = 0; len(c.closed) == 0 {
+		return
+	}
+	inUse := map[string]bool{}
+	for _, st := range c.lru.All() {
+		inUse[st.name] = true
+	}
+	c.closing = append(c.closing, slices.DeleteFunc(c.closed, func(name string) bool { return inUse[name] })...)
+	c.closed = c.closed[:0]
+}
 
 // seenBefore keeps texts that run once, as when a program writes its values
 // into them, from pushing the rest out of the cache.

@@ -50,11 +50,12 @@ func (t *txState) clear() {
 // A Tx is a handle on a transaction or a savepoint. It gives [ErrClosed] once
 // its callback has returned.
 type Tx struct {
-	conn       Conn
-	savepoint  string // "" for the outermost
-	committed  bool
-	alone      bool   // the whole of its lease
-	outerScope uint64 // what txState.scope goes back to if it is undone
+	conn        Conn
+	savepoint   string // "" for the outermost
+	committed   bool
+	hasSettings bool
+	alone       bool   // the whole of its lease
+	outerScope  uint64 // what txState.scope goes back to if it is undone
 
 	// While txState.departed has not moved, the controls from controlsAt on are
 	// this Tx's and the server has not heard of it.
@@ -127,7 +128,7 @@ func (s *Session) begin(tx *Tx, opening control, options TxOptions) error {
 	}
 	tx.departed, tx.controlsAt, tx.outerScope = t.departed, len(t.controls), t.scope
 	t.controls = append(t.controls, opening)
-	if len(options.Settings) > 0 {
+	if tx.hasSettings = len(options.Settings) > 0; tx.hasSettings {
 		for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 			t.controls = append(t.controls, setConfig(name, options.Settings[name], true))
 			t.scope = withSetting(t.scope, name, options.Settings[name])
@@ -187,7 +188,7 @@ func (tx *Tx) commit(s *Session) error {
 	if err := s.txFailure(); err != nil {
 		return err
 	}
-	if !s.withdraw(tx) {
+	if tx.hasSettings && tx.savepoint != "" || !s.withdraw(tx) { // a savepoint's settings outlast it
 		if tx.savepoint != "" {
 			if err := s.admit(); err != nil {
 				return err

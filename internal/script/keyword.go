@@ -1,6 +1,9 @@
 package script
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // commands holds the words that begin statements, the busiest first.
 var commands = strings.Fields(`select insert update delete with begin commit rollback merge values table
@@ -47,4 +50,17 @@ func Setting(sql string) (name string, reset bool) {
 		name = "search_path"
 	}
 	return name, verb.is("reset")
+}
+
+// Temporary reports whether a CREATE or SELECT INTO statement makes a temporary
+// object, and whether that is dropped when its transaction commits.
+func Temporary(sql string) (temporary, dropsAtCommit bool) {
+	l := lexer{src: sql, standardStrings: true}
+	var previous token
+	for t := l.nextCode(); t.kind != endOfInput; previous, t = t, l.nextCode() {
+		declared := (t.is("temp") || t.is("temporary")) && slices.ContainsFunc([]string{"create", "global", "local", "replace", "into"}, previous.is)
+		temporary = temporary || declared || previous.is("pg_temp") && t.is(".")
+		dropsAtCommit = dropsAtCommit || previous.is("commit") && t.is("drop")
+	}
+	return temporary, temporary && dropsAtCommit
 }
