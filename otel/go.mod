@@ -3,7 +3,7 @@ module github.com/pglean/pglean/otel
 go 1.26.0
 
 require (
-	github.com/pglean/pglean v0.0.0
+	github.com/pglean/pglean v0.0.0-20270104125542-a8e5a9173e4c
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
