@@ -141,7 +141,7 @@ func repackItem(dst, src []byte, stop [3]byte, null string) (out, rest []byte, o
 // doubles their room, where append would grow a long list a quarter at a time.
 func makeRoom(dst []byte, start int) []byte {
 	if written := len(dst) - start; cap(dst)-len(dst) < written>>5 {
-		return slices.Grow(dst, written)
+		return append(make([]byte, 0, len(dst)+max(written, len(dst)/4)), dst...)
 	}
 	return dst
 }
