@@ -33,7 +33,8 @@ func prove(t *testing.T, db *pglean.Pool, sql string, args ...any) {
 	check.Eventually(t, sql+" is shared", func() bool {
 		before, run := db.Stats().SharedReads, func() error { return check.Err(db.Exec(t.Context(), sql, args...)) }
 		check.OK(t, errors.Join(together(t, db, nil, run, run)...))
-		return db.Stats().SharedReads > before
+		// On a busy machine, that very group may have made it look slow.
+		return db.Stats().SharedReads > before && pool.WouldGroup(db, sql)
 	})
 }
 

@@ -22,34 +22,36 @@ const (
 // gets the idle connections checked too.
 func (p *Pool) upkeepLocked(sl *slot, spread bool, work func(*conn.Session)) {
 	sl.inUpkeep = true
-	p.spawnLocked(func() {
-		s := sl.session.Load()
-		work(s)
-		err := s.Settle()
-		if err == nil && !sl.expired.Load() {
-			p.armSweep()
-			if p.budget == nil || !p.budget.claim(sl) {
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				sl.inUpkeep = false
-				p.offerLocked(sl)
-			}
-			return
+	p.spawnLocked(func() { p.upkeep(sl, spread, work) })
+}
+
+func (p *Pool) upkeep(sl *slot, spread bool, work func(*conn.Session)) {
+	s := sl.session.Load()
+	work(s)
+	err := s.Settle()
+	if err == nil && !sl.expired.Load() {
+		p.armSweep()
+		if p.budget == nil || !p.budget.claim(sl) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			sl.inUpkeep = false
+			p.offerLocked(sl)
 		}
-		p.mu.Lock()
-		closed := p.closed
-		p.counts.Replaced++
-		p.discardLocked(sl)
-		if err != nil && spread {
-			p.checkIdleLocked()
-		}
-		p.mu.Unlock()
-		if err == nil {
-			p.log(slog.LevelDebug, "pglean: replacing a connection", "cause", "pool_max_lifetime")
-		} else if !closed {
-			p.log(slog.LevelWarn, "pglean: replacing a connection", "cause", err)
-		}
-	})
+		return
+	}
+	p.mu.Lock()
+	closed := p.closed
+	p.counts.Replaced++
+	p.discardLocked(sl)
+	if err != nil && spread {
+		p.checkIdleLocked()
+	}
+	p.mu.Unlock()
+	if err == nil {
+		p.log(slog.LevelDebug, "pglean: replacing a connection", "cause", "pool_max_lifetime")
+	} else if !closed {
+		p.log(slog.LevelWarn, "pglean: replacing a connection", "cause", err)
+	}
 }
 
 // discardLocked closes the connection in a slot that the caller holds.
@@ -117,37 +119,36 @@ func (p *Pool) sweep() {
 			continue
 		}
 		p.armSweep()
-		switch {
-		case s.LastUsed() > quietSince:
-		case p.idle.take(i):
-			p.mu.Lock()
-			p.housekeepLocked(sl, (*conn.Session).Sweep)
-			p.mu.Unlock()
-		default:
+		if s.LastUsed() <= quietSince && !p.sweepIdle(sl) {
 			s.Sweep() // its borrower may be slow to send a statement
 		}
 	}
 }
 
+func (p *Pool) sweepIdle(sl *slot) (wasIdle bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if wasIdle = p.idle.take(sl.index); wasIdle {
+		p.housekeepLocked(sl, (*conn.Session).Sweep)
+	}
+	return wasIdle
+}
+
 // housekeepLocked is upkeepLocked for brief work of the pool's own. For as long
 // as a ping may take, a waiter sits it out rather than dial or give up.
 func (p *Pool) housekeepLocked(sl *slot, work func(*conn.Session)) {
+	sl.inUpkeep = true
 	p.housekept++
-	var over sync.Once
-	stopCounting := func(comingBack bool) {
-		over.Do(func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if p.housekept--; !comingBack || p.queue.len > 1 {
-				p.growLocked()
-			}
-		})
-	}
-	overdue := time.AfterFunc(p.pingWait(), func() { stopCounting(false) })
-	p.upkeepLocked(sl, true, func(s *conn.Session) {
-		defer overdue.Stop()
-		work(s)
-		stopCounting(s.Settle() == nil)
+	stopCounting := sync.OnceFunc(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.housekept--
+		p.growLocked()
+	})
+	p.spawnLocked(func() {
+		defer time.AfterFunc(p.pingWait(), stopCounting).Stop()
+		p.upkeep(sl, true, work)
+		stopCounting()
 	})
 }
 
