@@ -157,6 +157,7 @@ type run struct {
 	err    error
 	shape  shape
 	struck bool
+	victim chan *faultproxy.Link // gets the link that was struck
 	// spoiled means that the call did not take the form that the scenario is about.
 	spoiled bool
 }
@@ -174,7 +175,7 @@ var lastID atomic.Int64
 func (r *rig) play(f fault) *run {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	defer cancel()
-	run := &run{rig: r, ctx: ctx, id: 1e12 + lastID.Add(1), fault: f}
+	run := &run{rig: r, ctx: ctx, id: 1e12 + lastID.Add(1), fault: f, victim: make(chan *faultproxy.Link, 1)}
 	left := make(chan struct{})
 	run.resume = sync.OnceFunc(func() { close(left) })
 	defer run.resume()
@@ -188,6 +189,7 @@ func (r *rig) play(f fault) *run {
 			return
 		}
 		armed = r.proxy.At(f.direction, f.offset, func(link *faultproxy.Link) {
+			run.victim <- link
 			switch f.mode {
 			case cut:
 				link.Cut()
@@ -269,10 +271,11 @@ func (r *rig) usualShape() (usual shape) {
 func (r *rig) inflict(f fault, usual shape) {
 	for range maxMisses {
 		run := r.play(f)
-		if run.struck && run.err == nil && f.direction == faultproxy.ToServer {
+		if run.struck && run.err == nil {
 			// It may have struck the reset behind the call. A link that dies as the
-			// next call is written would rightly fail that call.
-			r.proxy.Cut()
+			// next call is written would rightly fail that call, and so would
+			// cutting one that the pool has just made in its place.
+			(<-run.victim).Cut()
 			time.Sleep(2 * time.Millisecond)
 		}
 		if run.struck {
