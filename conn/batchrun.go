@@ -230,11 +230,8 @@ func (r *batchRun) read(end int) error {
 // receive reads one item's rows to their end, even if its Receiver refuses them.
 func (r *batchRun) receive(req Request, changed []wire.Field) error {
 	s := r.s
-	if changed != nil {
-		columns, complete := s.resolveNow(changed)
-		if _, err := req.Rows.Plan(columns); err != nil || !complete {
-			return r.hold(&req, changed, nil)
-		}
+	if changed != nil && !s.replan(req.Rows, changed) {
+		return r.hold(&req, changed, nil)
 	}
 	switch stopped, err := s.readRows(&req); {
 	case stopped != nil && errors.Is(err, types.ErrStale):

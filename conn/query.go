@@ -249,11 +249,8 @@ func (st *Statement) describes(fields []wire.Field) bool {
 
 // deliver hands req its rows and finishes the exchange.
 func (s *Session) deliver(req *Request, changed []wire.Field) error {
-	if changed != nil {
-		columns, complete := s.resolveNow(changed)
-		if _, err := req.Rows.Plan(columns); err != nil || !complete {
-			return s.redecode(req, changed, nil)
-		}
+	if changed != nil && !s.replan(req.Rows, changed) {
+		return s.redecode(req, changed, nil)
 	}
 	stopped, err := s.readRows(req)
 	if errors.Is(err, types.ErrStale) {

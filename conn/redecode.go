@@ -38,6 +38,13 @@ type staleResult struct {
 	rows     heldRows
 }
 
+// replan reports whether rows can take the changed columns with no look-up.
+func (s *Session) replan(rows Receiver, changed []wire.Field) bool {
+	columns, complete := s.resolveNow(changed)
+	_, err := rows.Plan(columns)
+	return err == nil && complete
+}
+
 // redecode reads the rest of a lone statement's answer and delivers it.
 func (s *Session) redecode(req *Request, fields []wire.Field, first []byte) error {
 	result, err := s.holdStale(req, fields, first, maxRedecoded)
